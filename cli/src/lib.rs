@@ -1,0 +1,1 @@
+//! The evsharp command line.

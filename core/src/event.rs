@@ -1,0 +1,69 @@
+//! Events and spans of time.
+
+use core::fmt;
+
+/// One pixel's report that its brightness changed by the sensor's contrast threshold.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Event {
+    /// The time, in the same unit as the exposures. Recordings use microseconds.
+    pub t: i64,
+    /// The column, from the left.
+    pub x: u16,
+    /// The row, from the top.
+    pub y: u16,
+    /// The polarity: true if the pixel got brighter.
+    pub brighter: bool,
+}
+
+/// The times from `start` up to but not including `end`. Equal ends make an instant.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Span {
+    /// The first time inside the span.
+    pub start: i64,
+    /// The first time after it.
+    pub end: i64,
+}
+
+impl Span {
+    /// The span from `start` to `end`.
+    pub const fn new(start: i64, end: i64) -> Self {
+        Self { start, end }
+    }
+
+    /// The instant `t`: as a target, a sharp frame.
+    pub const fn at(t: i64) -> Self {
+        Self { start: t, end: t }
+    }
+
+    /// The distance between the ends.
+    pub const fn duration(self) -> u64 {
+        self.end.abs_diff(self.start)
+    }
+
+    /// Whether an event at time `t` belongs to the span.
+    pub const fn contains(self, t: i64) -> bool {
+        self.start <= t && t < self.end
+    }
+
+    /// Whether `inner` runs forwards and lies within this span, ends included.
+    pub const fn encloses(self, inner: Span) -> bool {
+        self.start <= inner.start && inner.start <= inner.end && inner.end <= self.end
+    }
+
+    /// The time nearest to `position`, where 0 is the start and 1 the end.
+    pub fn time_at(self, position: f64) -> i64 {
+        self.start.saturating_add(libm::round(self.duration() as f64 * position) as i64)
+    }
+
+    /// The part of `events`, which are sorted by time, that belongs to the span.
+    pub fn select(self, events: &[Event]) -> &[Event] {
+        let from_start = &events[events.partition_point(|event| event.t < self.start)..];
+        &from_start[..from_start.partition_point(|event| event.t < self.end)]
+    }
+}
+
+impl fmt::Display for Span {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} to {}", self.start, self.end)
+    }
+}

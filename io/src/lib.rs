@@ -1,0 +1,1 @@
+//! Recordings, datasets, checkpoints and images for evsharp.

@@ -1,0 +1,1 @@
+//! The deblurring methods of evsharp, as graphs.

@@ -1,0 +1,1 @@
+//! References, a property-test harness and golden cases for evsharp's kernels.
