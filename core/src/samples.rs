@@ -56,6 +56,12 @@ impl Samples<'_> {
         }
     }
 
+    /// Whether no value is infinite or NaN.
+    pub fn is_finite(&self) -> bool {
+        // `all` would stop early, which keeps it from being vectorised.
+        !matches!(self, Self::F32(values) if values.iter().fold(false, |found, value| found | !value.is_finite()))
+    }
+
     /// Converts the values into `floats`.
     ///
     /// # Panics

@@ -1,0 +1,38 @@
+//! What a device must do to run graphs. A back end knows ops, and nothing of models.
+
+use alloc::boxed::Box;
+
+use crate::{Event, Graph, Parameters, Result, Samples, SamplesMut, Span, Stage, Stream, Tensor};
+
+/// A device that compiles graphs.
+pub trait Backend {
+    /// Chooses kernels, packs the parameters and allocates. Whatever the device cannot run fails here.
+    fn compile(&self, graph: &Graph, parameters: &Parameters) -> Result<Box<dyn Executor>>;
+}
+
+/// A compiled graph with its memory.
+///
+/// Nothing here allocates, except that a stream's buffer grows when an exposure has more events than any before it.
+pub trait Executor: Send {
+    /// Sets an input. It keeps its values until the next write.
+    fn write(&mut self, tensor: Tensor, values: Samples<'_>) -> Result<()>;
+
+    /// Makes room for exposures of up to `count` events in each sample of a stream.
+    fn reserve_events(&mut self, stream: Stream, count: usize) -> Result<()>;
+
+    /// Sets one sample of a stream to those `events`, in any order, that fall in `exposure`, and gives their number.
+    /// The target becomes the whole exposure.
+    fn write_events(&mut self, stream: Stream, sample: usize, events: &[Event], exposure: Span) -> Result<usize>;
+
+    /// Sets the target of one sample of a stream.
+    fn set_target(&mut self, stream: Stream, sample: usize, target: Span) -> Result<()>;
+
+    /// Runs the nodes of one stage.
+    fn run(&mut self, stage: Stage) -> Result<()>;
+
+    /// Copies out an input or an output. It fails, and leaves `values` alone, if any value is not finite.
+    fn read(&mut self, tensor: Tensor, values: SamplesMut<'_>) -> Result<()>;
+
+    /// The bytes held for tensors, packed parameters and scratch space.
+    fn memory(&self) -> usize;
+}

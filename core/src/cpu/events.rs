@@ -1,0 +1,122 @@
+//! The events of one exposure, grouped by pixel so that any window can find its own.
+
+use alloc::vec::Vec;
+
+use super::memory::reserve;
+use crate::{Error, Event, Result, Size, Span};
+
+/// An event's time since the exposure began, and its polarity. These order by time.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Tick(u64);
+
+impl Tick {
+    #[inline(always)]
+    pub fn time(self) -> u64 {
+        self.0 >> 1
+    }
+
+    #[inline(always)]
+    pub fn brighter(self) -> bool {
+        self.0 & 1 == 1
+    }
+}
+
+/// One sample of a stream.
+pub struct PixelEvents {
+    sensor: Size,
+    exposure: Span,
+    target: Span,
+    /// Pixel `p` owns `ticks[bounds[p]..bounds[p + 1]]`.
+    bounds: Vec<usize>,
+    ticks: Vec<Tick>,
+}
+
+impl PixelEvents {
+    const MAX_DURATION: u64 = 1 << 48;
+
+    pub fn new(sensor: Size) -> Result<Self> {
+        let mut bounds = Vec::new();
+        reserve(&mut bounds, sensor.area() + 2)?;
+        bounds.resize(sensor.area() + 2, 0);
+        Ok(Self { sensor, exposure: Span::default(), target: Span::default(), bounds, ticks: Vec::new() })
+    }
+
+    pub fn reserve(&mut self, count: usize) -> Result<()> {
+        reserve(&mut self.ticks, count)
+    }
+
+    /// Takes the events that fall in `exposure`, and gives their number. After an error it holds none.
+    pub fn fill(&mut self, events: &[Event], exposure: Span) -> Result<usize> {
+        (self.exposure, self.target) = (exposure, exposure);
+        self.sort_by_pixel(events).inspect_err(|_| {
+            (self.exposure, self.target) = Default::default();
+            self.bounds.fill(0);
+        })
+    }
+
+    fn sort_by_pixel(&mut self, events: &[Event]) -> Result<usize> {
+        let Self { sensor, exposure, .. } = *self;
+        if exposure.end < exposure.start || exposure.duration() >= Self::MAX_DURATION {
+            return Err(Error::Exposure(exposure));
+        }
+        let exposed = events.iter().filter(|event| exposure.contains(event.t));
+        let pixel = |event: &Event| usize::from(event.y) * sensor.width + usize::from(event.x);
+
+        // A counting sort. Counts go two places up, so that placing the events leaves each bound where it belongs.
+        self.bounds.fill(0);
+        let (mut in_order, mut latest) = (true, i64::MIN);
+        for event @ &Event { t, x, y, .. } in exposed.clone() {
+            if usize::from(x) >= sensor.width || usize::from(y) >= sensor.height {
+                return Err(Error::EventOutsideSensor { x, y, sensor });
+            }
+            (in_order, latest) = (in_order & (latest <= t), t);
+            self.bounds[pixel(event) + 2] += 1;
+        }
+        let mut count = 0;
+        for bound in &mut self.bounds {
+            count += *bound;
+            *bound = count;
+        }
+        if count > self.ticks.capacity() {
+            self.reserve(count.saturating_mul(2))?;
+        }
+        self.ticks.resize(count, Tick(0));
+        for event in exposed {
+            let next = &mut self.bounds[pixel(event) + 1];
+            self.ticks[*next] = Tick(event.t.abs_diff(exposure.start) << 1 | u64::from(event.brighter));
+            *next += 1;
+        }
+        if !in_order {
+            self.bounds.windows(2).for_each(|bounds| self.ticks[bounds[0]..bounds[1]].sort_unstable());
+        }
+        Ok(count)
+    }
+
+    pub fn set_target(&mut self, target: Span) -> Result<()> {
+        if !self.exposure.encloses(target) {
+            return Err(Error::Target { target, exposure: self.exposure });
+        }
+        self.target = target;
+        Ok(())
+    }
+
+    pub fn sensor(&self) -> Size {
+        self.sensor
+    }
+
+    pub fn duration(&self) -> u64 {
+        self.exposure.duration()
+    }
+
+    /// The target's ends, as times since the exposure began.
+    pub fn target(&self) -> (u64, u64) {
+        (self.target.start.abs_diff(self.exposure.start), self.target.end.abs_diff(self.exposure.start))
+    }
+
+    /// A pixel's events, in time order.
+    #[inline(always)]
+    pub fn at(&self, y: usize, x: usize) -> &[Tick] {
+        let pixel = y * self.sensor.width + x;
+        &self.ticks[self.bounds[pixel]..self.bounds[pixel + 1]]
+    }
+}

@@ -1,0 +1,206 @@
+//! The implicit sampler.
+//!
+//! For one row of a window, the corners of all its pixels become the rows of a matrix that goes through the hidden
+//! layers in cache. The last layer is linear and the corners' weights sum to one, so it runs once, after the blend.
+//! Corners whose weight is below f32's resolution are left out: at ratio 1, that is three in four.
+
+use alloc::vec::Vec;
+use core::{array, ops::Range};
+
+use super::{Footprint, Inputs, Kernel, Setup, store_row};
+use crate::{
+    Result, Size,
+    cpu::{
+        matrix::{Matrix, Product, Run, padded_rows, runs},
+        memory::{View, take},
+        simd::{Block, LANES, Simd, blocks_for, math},
+        window::Window,
+    },
+    ops::{Filter, Implicit, Scale},
+};
+
+/// Pixels in a window's row.
+const WIDTH: usize = 24;
+
+/// Blocks between one block of channels and the next. Odd, so that they fall in different cache sets.
+const PITCH: usize = padded_rows(4 * WIDTH) + 1;
+
+const NEGLIGIBLE_WEIGHT: f32 = f32::EPSILON / 16.0;
+
+/// Along one axis and on one side: what each output index reads, and how far away that is.
+struct Side {
+    coarse: Vec<usize>,
+    fine: Vec<usize>,
+    offsets: Vec<f32>,
+}
+
+impl Side {
+    fn both(scale: Scale, fine_length: usize, coarse_length: usize) -> [Self; 2] {
+        let (n, m) = (scale.fine as i128, scale.coarse as i128);
+        [-1, 1].map(|side| {
+            let centres = (0..fine_length as i128).map(|i| (2 * i + 1) * m);
+            let index = |centre: i128, pitch: i128, length: usize| {
+                ((centre + side * n) / (2 * pitch)).clamp(0, length as i128 - 1)
+            };
+            let coarse = centres.clone().map(|centre| index(centre, n, coarse_length));
+            let offsets = centres.clone().zip(coarse.clone()).map(|(centre, j)| (centre - (2 * j + 1) * n) as f64);
+            Self {
+                offsets: offsets.map(|offset| (offset / n as f64) as f32).collect(),
+                coarse: coarse.map(|j| j as usize).collect(),
+                fine: centres.map(|centre| index(centre, m, fine_length) as usize).collect(),
+            }
+        })
+    }
+}
+
+/// One corner of some neighbouring pixels.
+struct Corner {
+    row_side: usize,
+    column_side: usize,
+    /// For each pixel of the window's row.
+    weights: [f32; WIDTH],
+    /// The pixels, from the window's left edge, for which the corner matters.
+    pixels: Range<usize>,
+}
+
+pub struct ImplicitKernel {
+    rows: [Side; 2],
+    columns: [Side; 2],
+    /// For each block: the weights of dy and dx, and the bias with the cell's terms.
+    geometry: Vec<[Block; 3]>,
+    hidden: Vec<Matrix>,
+    last: Matrix,
+    runs: Vec<Run>,
+}
+
+impl ImplicitKernel {
+    pub fn new<S: Simd>(op: &Implicit, setup: &Setup<'_>) -> Result<Self> {
+        let (coarse, fine, channels) = (setup.inputs[0], setup.inputs[1], setup.output.channels);
+        let pack = |filter: &Filter| {
+            let values = filter.values(setup.parameters)?;
+            Ok(Matrix::new::<S>(channels, channels, |o, i| values.kernel(o, i)[0], |o| values.bias(o)))
+        };
+        let mut hidden = op.layers.iter().map(pack).collect::<Result<Vec<_>>>()?;
+        let last = hidden.pop().expect("the op has a layer");
+
+        let values = op.geometry.values(setup.parameters)?;
+        let weight = |output, input| values.kernel(output, input)[0];
+        let [cell_y, cell_x] = [op.rows, op.columns].map(|scale| 2.0 * scale.coarse as f32 / scale.fine as f32);
+        let geometry = (0..blocks_for(channels)).map(|b| {
+            let constant =
+                Block::gather(b, channels, |o| values.bias(o) + weight(o, 2) * cell_y + weight(o, 3) * cell_x);
+            [Block::gather(b, channels, |o| weight(o, 0)), Block::gather(b, channels, |o| weight(o, 1)), constant]
+        });
+        Ok(Self {
+            rows: Side::both(op.rows, fine.height, coarse.height),
+            columns: Side::both(op.columns, fine.width, coarse.width),
+            geometry: geometry.collect(),
+            hidden,
+            last,
+            runs: runs(channels, 0, PITCH).collect(),
+        })
+    }
+
+    #[inline(always)]
+    fn corners(&self, y: usize, columns: &Range<usize>) -> [Corner; 4] {
+        const FLOOR: f32 = Implicit::AREA_FLOOR as f32;
+        let dy = [self.rows[0].offsets[y].abs(), self.rows[1].offsets[y].abs()];
+        let mut dx = [[0.0; WIDTH]; 2];
+        for (dx, side) in dx.iter_mut().zip(&self.columns) {
+            for (dx, offset) in dx.iter_mut().zip(&side.offsets[columns.clone()]) {
+                *dx = offset.abs();
+            }
+        }
+        let mut scales = [0.0; WIDTH];
+        for (x, scale) in scales.iter_mut().enumerate() {
+            *scale = 1.0 / ((dy[0] + dy[1]) * (dx[0][x] + dx[1][x]) + 4.0 * FLOOR);
+        }
+        let mut corners =
+            array::from_fn(|c| Corner { row_side: c / 2, column_side: c % 2, weights: [0.0; WIDTH], pixels: 0..0 });
+        for Corner { row_side, column_side, weights, pixels } in &mut corners {
+            let mut matters = 0_u32;
+            for (x, weight) in weights.iter_mut().enumerate() {
+                *weight = (dy[1 - *row_side] * dx[1 - *column_side][x] + FLOOR) * scales[x];
+                matters |= u32::from(*weight > NEGLIGIBLE_WEIGHT) << x;
+            }
+            matters &= (1 << columns.len()) - 1;
+            if matters != 0 {
+                *pixels = matters.trailing_zeros() as usize..matters.ilog2() as usize + 1;
+            }
+        }
+        corners
+    }
+
+    /// Writes the first layer's activations for a corner of some pixels, one pixel to a row of `first`.
+    #[inline(always)]
+    fn first_layer<S: Simd>(
+        &self,
+        simd: S,
+        [coarse, fine]: [View<'_>; 2],
+        at: (usize, usize),
+        corner: &Corner,
+        first: &mut [Block],
+    ) {
+        let (y, pixels) = (at.0, at.1 + corner.pixels.start..at.1 + corner.pixels.end);
+        let (rows, columns) = (&self.rows[corner.row_side], &self.columns[corner.column_side]);
+        let (coarse_row, fine_row) = (coarse.from(rows.coarse[y], 0), fine.from(rows.fine[y], 0));
+        let sources =
+            columns.coarse[pixels.clone()].iter().zip(&columns.fine[pixels.clone()]).zip(&columns.offsets[pixels]);
+        for (b, [per_dy, per_dx, constant]) in self.geometry.iter().enumerate() {
+            let base = simd.mul_add(simd.splat(rows.offsets[y]), simd.load(per_dy), simd.load(constant));
+            for (block, ((&j, &k), &dx)) in first[b * PITCH..].iter_mut().zip(sources.clone()) {
+                let features = simd.add(
+                    simd.load_at(coarse_row, j * coarse.channels + b * LANES),
+                    simd.load_at(fine_row, k * fine.channels + b * LANES),
+                );
+                let geometry = simd.mul_add(simd.splat(dx), simd.load(per_dx), base);
+                *block = simd.block(math::relu(simd, simd.add(features, geometry)));
+            }
+        }
+    }
+}
+
+impl Kernel for ImplicitKernel {
+    fn footprint(&self) -> Footprint {
+        let packed_bytes = self.hidden.iter().chain([&self.last]).map(Matrix::bytes).sum();
+        Footprint { window: Size::new(WIDTH, 1), scratch: 2 * self.geometry.len() * PITCH, packed_bytes }
+    }
+
+    #[inline(always)]
+    fn compute<S: Simd>(&self, simd: S, inputs: &Inputs<'_>, window: &mut Window<'_>, mut scratch: &mut [Block]) {
+        let (views, area, blocks) =
+            ([inputs.view(0, window), inputs.view(1, window)], window.area(), self.geometry.len());
+        let (mut current, mut next) = (take(&mut scratch, blocks * PITCH), take(&mut scratch, blocks * PITCH));
+        for y in area.rows {
+            let corners = self.corners(y, &area.columns);
+            let mut count = 0;
+            for corner in &corners {
+                self.first_layer(simd, views, (y, area.columns.start), corner, &mut current[count..]);
+                count += corner.pixels.len();
+            }
+            for layer in &self.hidden {
+                layer.apply(
+                    simd,
+                    current,
+                    &self.runs,
+                    count,
+                    Product { rectify: true, ..Product::planar(next, PITCH) },
+                );
+                (current, next) = (next, current);
+            }
+            for (activations, blend) in current.chunks_exact(PITCH).zip(next.chunks_exact_mut(PITCH)) {
+                blend[..WIDTH].fill(Block::ZERO);
+                let mut start = 0;
+                for Corner { weights, pixels, .. } in &corners {
+                    let terms = weights[pixels.clone()].iter().zip(&activations[start..]);
+                    for (sum, (&weight, value)) in blend[pixels.clone()].iter_mut().zip(terms) {
+                        *sum = simd.block(simd.mul_add(simd.splat(weight), simd.load(value), simd.load(sum)));
+                    }
+                    start += pixels.len();
+                }
+            }
+            self.last.apply(simd, next, &self.runs, area.columns.len(), Product::interleaved(current, blocks));
+            store_row(simd, current, window, y);
+        }
+    }
+}

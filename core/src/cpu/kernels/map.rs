@@ -1,0 +1,70 @@
+//! Functions of each value.
+
+use super::{Footprint, Inputs, Kernel};
+use crate::{
+    Shape,
+    cpu::{
+        simd::{Block, LANES, Simd, blocks_for, math},
+        window::Window,
+    },
+    ops::{Binary, Map, Unary},
+};
+
+#[inline(always)]
+fn unary<S: Simd>(simd: S, function: Unary, x: S::Vector) -> S::Vector {
+    match function {
+        Unary::Relu => math::relu(simd, x),
+        Unary::Softplus => math::softplus(simd, x),
+        Unary::Exp => math::exp(simd, x),
+        Unary::Clamp(low, high) => math::clamp(simd, x, low, high),
+    }
+}
+
+#[inline(always)]
+fn binary<S: Simd>(simd: S, function: Binary, a: S::Vector, b: S::Vector) -> S::Vector {
+    match function {
+        Binary::Add => simd.add(a, b),
+        Binary::Subtract => simd.sub(a, b),
+        Binary::Multiply => simd.mul(a, b),
+    }
+}
+
+/// Applies `function` in place.
+#[inline(always)]
+pub fn activate<S: Simd>(simd: S, function: Unary, blocks: &mut [Block]) {
+    for block in blocks {
+        *block = simd.block(unary(simd, function, simd.load(block)));
+    }
+}
+
+pub struct MapKernel(pub Map, pub Shape);
+
+impl Kernel for MapKernel {
+    fn footprint(&self) -> Footprint {
+        Footprint::rows(self.1, blocks_for(self.1.width * self.1.channels) + 1)
+    }
+
+    #[inline(always)]
+    fn compute<S: Simd>(&self, simd: S, inputs: &Inputs<'_>, window: &mut Window<'_>, scratch: &mut [Block]) {
+        let (first, last, area) = (inputs.view(0, window), inputs.last_view(window), window.area());
+        let repeated: &mut [f32] = bytemuck::cast_slice_mut(scratch);
+        for y in area.rows {
+            let (row, a, mut b) = (window.row(y), first.from(y, area.columns.start), last.from(y, area.columns.start));
+            if last.channels < first.channels {
+                for (x, &value) in b[..area.columns.len()].iter().enumerate() {
+                    for block in 0..blocks_for(first.channels) {
+                        simd.store_at(repeated, x * first.channels + block * LANES, simd.splat(value));
+                    }
+                }
+                b = repeated;
+            }
+            for at in (0..row.len()).step_by(LANES) {
+                let result = match self.0 {
+                    Map::Unary(function) => unary(simd, function, simd.load_at(a, at)),
+                    Map::Binary(function) => binary(simd, function, simd.load_at(a, at), simd.load_at(b, at)),
+                };
+                simd.store_at(row, at, result);
+            }
+        }
+    }
+}

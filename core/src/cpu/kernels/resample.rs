@@ -1,0 +1,109 @@
+//! Separable resampling, one output row at a time: first down the image into a line, then along that line.
+
+use core::ops::Range;
+
+use super::{Footprint, Inputs, Kernel, Setup};
+use crate::{
+    Shape,
+    cpu::{
+        memory::View,
+        simd::{Block, LANES, Simd, blocks_for},
+        window::Window,
+    },
+    ops::Resample,
+};
+
+/// The part that the kernel shares with convolutions that resample their input.
+pub struct Resampler {
+    op: Resample,
+    input: Shape,
+}
+
+impl Resampler {
+    pub fn new(op: &Resample, input: Shape) -> Self {
+        Self { op: op.clone(), input }
+    }
+
+    pub fn scratch(&self) -> usize {
+        blocks_for(self.input.width * self.input.channels) + 1
+    }
+
+    /// Computes `columns` of output row `y`, and gives `store` each column and block in rising order.
+    #[inline(always)]
+    pub fn row<S: Simd>(
+        &self,
+        simd: S,
+        input: View<'_>,
+        (y, columns): (usize, Range<usize>),
+        line: &mut [Block],
+        mut store: impl FnMut(usize, usize, S::Vector),
+    ) {
+        let (channels, pitch) = (input.channels, input.size.width * input.channels);
+        let (left, _) = self.op.columns.of(columns.start);
+        let (last, last_weights) = self.op.columns.of(columns.end - 1);
+        let (top, weights) = self.op.rows.of(y);
+        let values = input.from(top, left);
+        for (b, block) in line[..blocks_for((last + last_weights.len() - left) * channels)].iter_mut().enumerate() {
+            *block = simd.block(weighted_sum(simd, weights, &values[b * LANES..], pitch));
+        }
+        let line: &[f32] = bytemuck::cast_slice(line);
+        for (column, x) in columns.enumerate() {
+            let (first, weights) = self.op.columns.of(x);
+            for b in 0..blocks_for(channels) {
+                store(column, b, weighted_sum(simd, weights, &line[(first - left) * channels + b * LANES..], channels));
+            }
+        }
+    }
+}
+
+/// The sum of the vectors that lie `pitch` apart, each times its weight.
+#[inline(always)]
+fn weighted_sum<S: Simd>(simd: S, weights: &[f32], values: &[f32], pitch: usize) -> S::Vector {
+    #[inline(always)]
+    fn sum<S: Simd>(simd: S, weights: &[f32], values: &[f32], pitch: usize) -> S::Vector {
+        let mut sum = simd.zero();
+        for (tap, &weight) in weights.iter().enumerate() {
+            sum = simd.mul_add(simd.splat(weight), simd.load_at(values, tap * pitch), sum);
+        }
+        sum
+    }
+    // Pooling and bicubic interpolation get loops of known length, which unroll.
+    match weights.len() {
+        2 => sum(simd, &weights[..2], values, pitch),
+        4 => sum(simd, &weights[..4], values, pitch),
+        _ => sum(simd, weights, values, pitch),
+    }
+}
+
+pub struct ResampleKernel {
+    resampler: Resampler,
+    output: Shape,
+}
+
+impl ResampleKernel {
+    pub fn new(op: &Resample, setup: &Setup<'_>) -> Self {
+        Self { resampler: Resampler::new(op, setup.inputs[0]), output: setup.output }
+    }
+}
+
+impl Kernel for ResampleKernel {
+    fn footprint(&self) -> Footprint {
+        Footprint::rows(self.output, self.resampler.scratch())
+    }
+
+    #[inline(always)]
+    fn compute<S: Simd>(&self, simd: S, inputs: &Inputs<'_>, window: &mut Window<'_>, line: &mut [Block]) {
+        let (input, area) = (inputs.view(0, window), window.area());
+        for y in area.rows {
+            let row = window.row(y);
+            self.resampler.row(
+                simd,
+                input,
+                (y, area.columns.clone()),
+                line,
+                #[inline(always)]
+                |x, b, vector| simd.store_at(row, x * input.channels + b * LANES, vector),
+            );
+        }
+    }
+}

@@ -1,0 +1,74 @@
+//! Allocation that reports failure, and read-only views of the arena.
+
+use alloc::{boxed::Box, vec::Vec};
+use core::ops::DerefMut;
+
+use super::simd::{Block, LANES, blocks_for};
+use crate::{Error, Result, Shape, Size};
+
+/// Zeroed bytes that a host has mapped for an executor.
+pub type Region = Box<dyn DerefMut<Target = [u8]> + Send>;
+
+/// The memory that holds every tensor and all scratch space.
+pub struct Arena(Region);
+
+impl Arena {
+    /// Takes room for `blocks` from `allocate`.
+    pub fn new(blocks: usize, allocate: fn(usize) -> Option<Region>) -> Result<Self> {
+        // One more, because the region may start anywhere.
+        let bytes = blocks.saturating_add(1).saturating_mul(size_of::<Block>());
+        allocate(bytes).filter(|region| region.len() >= bytes).map(Self).ok_or(Error::OutOfMemory { bytes })
+    }
+
+    pub fn blocks(&mut self) -> &mut [Block] {
+        bytemuck::pod_align_to_mut(&mut self.0).1
+    }
+
+    pub fn bytes(&self) -> usize {
+        self.0.len()
+    }
+}
+
+/// Takes a region from the global allocator.
+pub fn from_heap(bytes: usize) -> Option<Region> {
+    Some(Box::new(bytemuck::try_zeroed_vec::<u8>(bytes).ok()?))
+}
+
+/// Grows the capacity of `vector` to `count`.
+pub fn reserve<T>(vector: &mut Vec<T>, count: usize) -> Result<()> {
+    let reserved = vector.try_reserve_exact(count.saturating_sub(vector.len()));
+    reserved.map_err(|_| Error::OutOfMemory { bytes: count.saturating_mul(size_of::<T>()) })
+}
+
+/// The blocks that a tensor takes. The spare one lets kernels load a whole vector at any value, with no masks.
+pub fn tensor_blocks(shape: Shape) -> usize {
+    blocks_for(shape.elements()) + 1
+}
+
+/// Splits the first `count` blocks off `scratch`.
+#[inline(always)]
+pub fn take<'a>(scratch: &mut &'a mut [Block], count: usize) -> &'a mut [Block] {
+    scratch.split_off_mut(..count).expect("a kernel declares all the scratch space that it takes")
+}
+
+/// One sample of a tensor. At least a vector's worth of meaningless values follows it.
+#[derive(Clone, Copy)]
+pub struct View<'a> {
+    pub values: &'a [f32],
+    pub size: Size,
+    pub channels: usize,
+}
+
+impl<'a> View<'a> {
+    pub fn new(tensor: &'a [Block], shape: Shape, sample: usize) -> Self {
+        let length = shape.elements() / shape.batch;
+        let values = &bytemuck::cast_slice(tensor)[sample * length..][..length + LANES];
+        Self { values, size: shape.size(), channels: shape.channels }
+    }
+
+    /// The values from a pixel on.
+    #[inline(always)]
+    pub fn from(&self, y: usize, x: usize) -> &'a [f32] {
+        &self.values[(y * self.size.width + x) * self.channels..]
+    }
+}

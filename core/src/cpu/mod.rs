@@ -1,0 +1,86 @@
+//! The back end for processors.
+//!
+//! Every kernel computes one rectangular window of its output at a time, in scratch space that stays in cache. Threads
+//! claim windows until none is left. No sum crosses a window, so results are the same bits at any thread count.
+
+mod convolver;
+mod events;
+mod executor;
+mod kernels;
+mod matrix;
+mod memory;
+mod simd;
+mod threads;
+mod window;
+
+use alloc::{boxed::Box, format, sync::Arc};
+
+pub use convolver::Algorithm;
+pub use memory::Region;
+pub use simd::InstructionSet;
+pub use threads::Threads;
+
+use crate::{Backend, Error, Executor, Graph, Parameters, Result};
+
+/// Compiles graphs for this processor, in f32.
+#[derive(Clone)]
+pub struct Cpu {
+    instruction_set: InstructionSet,
+    threads: Arc<dyn Threads>,
+    allocate: fn(usize) -> Option<Region>,
+    algorithm: Option<Algorithm>,
+    poison: bool,
+}
+
+impl Default for Cpu {
+    fn default() -> Self {
+        Self::new()
+    }
+}
+
+impl Cpu {
+    /// The fastest instruction set that the processor has, on the calling thread.
+    pub fn new() -> Self {
+        Self {
+            instruction_set: InstructionSet::available().next().unwrap_or(InstructionSet::Portable),
+            threads: Arc::new(threads::Serial),
+            allocate: memory::from_heap,
+            algorithm: None,
+            poison: false,
+        }
+    }
+
+    /// Uses another instruction set. Compiling fails if the processor lacks it.
+    pub fn instruction_set(self, instruction_set: InstructionSet) -> Self {
+        Self { instruction_set, ..self }
+    }
+
+    /// Spreads each op over `threads`.
+    pub fn threads(self, threads: Arc<dyn Threads>) -> Self {
+        Self { threads, ..self }
+    }
+
+    /// Takes each executor's arena from `allocate`, which is given a number of bytes, and not from the heap.
+    pub fn arena(self, allocate: fn(usize) -> Option<Region>) -> Self {
+        Self { allocate, ..self }
+    }
+
+    /// Forces an algorithm on every convolution that it can compute. The others are computed directly.
+    pub fn algorithm(self, algorithm: Algorithm) -> Self {
+        Self { algorithm: Some(algorithm), ..self }
+    }
+
+    /// For tests: fills each output, the padding after it and all scratch space with NaN before each op, so that a
+    /// value read before it is written shows in the result. Running panics if an op writes to the padding.
+    pub fn poisoned(self) -> Self {
+        Self { poison: true, ..self }
+    }
+}
+
+impl Backend for Cpu {
+    fn compile(&self, graph: &Graph, parameters: &Parameters) -> Result<Box<dyn Executor>> {
+        let steps = self.instruction_set.dispatch(kernels::Prepare { cpu: self, graph, parameters });
+        let steps = steps.ok_or_else(|| Error::Unsupported(format!("{:?}", self.instruction_set)))??;
+        Ok(Box::new(executor::CpuExecutor::new(self.clone(), graph, steps)?))
+    }
+}

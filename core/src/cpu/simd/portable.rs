@@ -1,0 +1,33 @@
+//! Plain arrays, which the compiler vectorises as far as the target allows.
+
+use super::{LANES, Simd, math::ROUNDER};
+
+#[derive(Clone, Copy)]
+pub struct Portable;
+
+impl Simd for Portable {
+    type Vector = [f32; LANES];
+
+    const REGISTERS: usize = 4;
+
+    #[inline(never)]
+    fn enter<R>(self, work: impl FnOnce() -> R) -> R {
+        work()
+    }
+
+    each_register! {
+        splat(value) => value;
+        add(a, b) => a + b;
+        sub(a, b) => a - b;
+        mul(a, b) => a * b;
+        div(a, b) => a / b;
+        mul_add(a, b, c) => a * b + c;
+        min(a, b) => if a < b { a } else { b };
+        max(a, b) => if a > b { a } else { b };
+        floor(a) => {
+            let nearest = (a + ROUNDER) - ROUNDER;
+            if nearest > a { nearest - 1.0 } else { nearest }
+        };
+        shift_to_exponent(a) => f32::from_bits(a.to_bits() << 23);
+    }
+}

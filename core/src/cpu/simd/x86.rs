@@ -1,0 +1,82 @@
+//! AVX-512 and AVX2. Only `detect` makes their tokens.
+
+use core::arch::x86_64::*;
+
+use super::Simd;
+
+macro_rules! token {
+    ($token:ident, $detector:ident, $($feature:tt),*) => {
+        cpufeatures::new!($detector, $($feature),*);
+
+        #[derive(Clone, Copy)]
+        pub struct $token(());
+
+        impl $token {
+            pub fn detect() -> Option<Self> {
+                $detector::get().then_some(Self(()))
+            }
+
+            #[inline(always)]
+            fn with_features<R>(self, work: impl FnOnce() -> R) -> R {
+                #[inline(never)]
+                $(#[target_feature(enable = $feature)])*
+                fn enabled<R>(work: impl FnOnce() -> R) -> R {
+                    work()
+                }
+                // SAFETY: `self` exists, so `detect` found these features.
+                unsafe { enabled(work) }
+            }
+        }
+    };
+}
+
+token!(Avx512, has_avx512, "avx512f", "avx2", "fma");
+token!(Avx2, has_avx2, "avx2", "fma");
+
+impl Simd for Avx512 {
+    type Vector = [__m512; 1];
+
+    const REGISTERS: usize = 32;
+
+    #[inline(always)]
+    fn enter<R>(self, work: impl FnOnce() -> R) -> R {
+        self.with_features(work)
+    }
+
+    each_register! {
+        splat(value) => _mm512_set1_ps(value);
+        add(a, b) => _mm512_add_ps(a, b);
+        sub(a, b) => _mm512_sub_ps(a, b);
+        mul(a, b) => _mm512_mul_ps(a, b);
+        div(a, b) => _mm512_div_ps(a, b);
+        mul_add(a, b, c) => _mm512_fmadd_ps(a, b, c);
+        min(a, b) => _mm512_min_ps(a, b);
+        max(a, b) => _mm512_max_ps(a, b);
+        floor(a) => _mm512_roundscale_ps::<{ _MM_FROUND_TO_NEG_INF | _MM_FROUND_NO_EXC }>(a);
+        shift_to_exponent(a) => _mm512_castsi512_ps(_mm512_slli_epi32::<23>(_mm512_castps_si512(a)));
+    }
+}
+
+impl Simd for Avx2 {
+    type Vector = [__m256; 2];
+
+    const REGISTERS: usize = 8;
+
+    #[inline(always)]
+    fn enter<R>(self, work: impl FnOnce() -> R) -> R {
+        self.with_features(work)
+    }
+
+    each_register! {
+        splat(value) => _mm256_set1_ps(value);
+        add(a, b) => _mm256_add_ps(a, b);
+        sub(a, b) => _mm256_sub_ps(a, b);
+        mul(a, b) => _mm256_mul_ps(a, b);
+        div(a, b) => _mm256_div_ps(a, b);
+        mul_add(a, b, c) => _mm256_fmadd_ps(a, b, c);
+        min(a, b) => _mm256_min_ps(a, b);
+        max(a, b) => _mm256_max_ps(a, b);
+        floor(a) => _mm256_floor_ps(a);
+        shift_to_exponent(a) => _mm256_castsi256_ps(_mm256_slli_epi32::<23>(_mm256_castps_si256(a)));
+    }
+}

@@ -1,0 +1,39 @@
+//! The fork-join interface through which a host lends its threads.
+
+/// A source of parallelism.
+pub trait Threads: Send + Sync {
+    /// How many pieces of work can run at once.
+    fn count(&self) -> usize;
+
+    /// Runs both, perhaps at the same time, and returns when both are done.
+    fn join(&self, first: &mut (dyn FnMut() + Send), second: &mut (dyn FnMut() + Send));
+}
+
+/// Everything on the calling thread.
+pub(super) struct Serial;
+
+impl Threads for Serial {
+    fn count(&self) -> usize {
+        1
+    }
+
+    fn join(&self, first: &mut (dyn FnMut() + Send), second: &mut (dyn FnMut() + Send)) {
+        first();
+        second();
+    }
+}
+
+/// Runs `work` once for each of `workers`, each with an equal share of `scratch`.
+pub(super) fn fork<T: Send>(
+    threads: &dyn Threads,
+    workers: usize,
+    scratch: &mut [T],
+    work: &(dyn Fn(&mut [T]) + Sync),
+) {
+    if workers <= 1 {
+        return work(scratch);
+    }
+    let half = workers / 2;
+    let (first, second) = scratch.split_at_mut(scratch.len() / workers * half);
+    threads.join(&mut || fork(threads, half, first, work), &mut || fork(threads, workers - half, second, work));
+}

@@ -1,0 +1,170 @@
+//! The static graph that models build and back ends run.
+
+use alloc::vec::Vec;
+
+use crate::{
+    Error, Result, Shape, Size,
+    ops::{Filter, Op},
+};
+
+/// A tensor of one [`Graph`]. It stays valid through the passes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Tensor(usize);
+
+impl Tensor {
+    /// The tensor's position among its graph's.
+    pub const fn index(self) -> usize {
+        self.0
+    }
+}
+
+/// An input of raw events: for each sample, the events of one exposure and a target within it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Stream {
+    index: usize,
+    shape: Shape,
+}
+
+impl Stream {
+    /// The stream's position among its graph's.
+    pub const fn index(self) -> usize {
+        self.index
+    }
+
+    /// The shape of a tensor with one value for each sample and sensor pixel.
+    pub const fn shape(self) -> Shape {
+        self.shape
+    }
+}
+
+/// A part of a graph that runs on its own, any number of times. What later stages read of it persists.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Stage(usize);
+
+impl Stage {
+    /// The stage that a new graph starts with.
+    pub const FIRST: Self = Self(0);
+}
+
+/// Who, besides the graph's nodes, touches a tensor.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Role {
+    /// The caller writes it.
+    Input,
+    /// Nobody. Passes may remove it.
+    Internal,
+    /// The caller reads it.
+    Output,
+}
+
+/// One application of an op.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Node {
+    /// What it computes.
+    pub op: Op,
+    /// The operands, in the order that the op documents.
+    pub inputs: Vec<Tensor>,
+    /// The result, which the op overwrites.
+    pub output: Tensor,
+    /// When it runs.
+    pub stage: Stage,
+}
+
+/// Nodes in an order in which they can run, with every shape checked.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Graph {
+    tensors: Vec<(Shape, Role)>,
+    streams: Vec<Stream>,
+    pub(crate) nodes: Vec<Node>,
+    stage: Stage,
+}
+
+impl Graph {
+    /// The longest side of a tensor. Pixel coordinates, and the number of pixels, then fit in 16 and 32 bits.
+    pub const MAX_SIDE: usize = u16::MAX as usize;
+
+    /// An empty graph.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Adds a tensor that the caller writes.
+    pub fn input(&mut self, shape: Shape) -> Result<Tensor> {
+        self.add_tensor(shape, Role::Input)
+    }
+
+    /// Adds an input of raw events.
+    pub fn stream(&mut self, batch: usize, sensor: Size) -> Result<Stream> {
+        let stream = Stream { index: self.streams.len(), shape: check_extent(Shape::new(batch, sensor, 1))? };
+        self.streams.push(stream);
+        Ok(stream)
+    }
+
+    /// Adds a node to the current stage and gives its result.
+    pub fn apply(&mut self, op: impl Into<Op>, inputs: &[Tensor]) -> Result<Tensor> {
+        let op = op.into();
+        let output = self.add_tensor(op.output_shape(&self.shapes(inputs))?, Role::Internal)?;
+        self.nodes.push(Node { op, inputs: inputs.to_vec(), output, stage: self.stage });
+        Ok(output)
+    }
+
+    /// Lets the caller read a result.
+    pub fn keep(&mut self, tensor: Tensor) {
+        if self.role(tensor) == Role::Internal {
+            self.tensors[tensor.0].1 = Role::Output;
+        }
+    }
+
+    /// Puts the nodes that follow into a new stage.
+    pub fn next_stage(&mut self) -> Stage {
+        self.stage.0 += 1;
+        self.stage
+    }
+
+    /// A tensor's shape.
+    pub fn shape(&self, tensor: Tensor) -> Shape {
+        self.tensors[tensor.0].0
+    }
+
+    /// Several tensors' shapes.
+    pub fn shapes(&self, tensors: &[Tensor]) -> Vec<Shape> {
+        tensors.iter().map(|&tensor| self.shape(tensor)).collect()
+    }
+
+    /// A tensor's role.
+    pub fn role(&self, tensor: Tensor) -> Role {
+        self.tensors[tensor.0].1
+    }
+
+    /// Every tensor, including those that passes have made unused.
+    pub fn tensors(&self) -> impl Iterator<Item = Tensor> + use<> {
+        (0..self.tensors.len()).map(Tensor)
+    }
+
+    /// The event inputs.
+    pub fn streams(&self) -> &[Stream] {
+        &self.streams
+    }
+
+    /// The nodes, in running order.
+    pub fn nodes(&self) -> &[Node] {
+        &self.nodes
+    }
+
+    /// Every use of a learned layer.
+    pub fn filters(&self) -> impl Iterator<Item = &Filter> {
+        self.nodes.iter().flat_map(|node| node.op.filters())
+    }
+
+    fn add_tensor(&mut self, shape: Shape, role: Role) -> Result<Tensor> {
+        self.tensors.push((check_extent(shape)?, role));
+        Ok(Tensor(self.tensors.len() - 1))
+    }
+}
+
+fn check_extent(shape: Shape) -> Result<Shape> {
+    let axes = [shape.batch, shape.height, shape.width, shape.channels];
+    let bytes = axes.into_iter().try_fold(size_of::<f32>(), usize::checked_mul);
+    let fits = bytes.is_some_and(|bytes| bytes > 0 && isize::try_from(bytes).is_ok());
+    if fits && shape.width.max(shape.height) <= Graph::MAX_SIDE { Ok(shape) } else { Err(Error::Extent(shape)) }
+}

@@ -1,0 +1,58 @@
+use super::{Inferred, Op};
+use crate::Shape;
+
+/// A function of each value. NaN in gives NaN out.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Map {
+    /// Of one tensor.
+    Unary(Unary),
+    /// Of two tensors of one shape, except that the second may have a single channel that serves all.
+    Binary(Binary),
+}
+
+/// A function of one value.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Unary {
+    /// `max(x, 0)`.
+    Relu,
+    /// `ln(1 + exp(x))`.
+    Softplus,
+    /// `exp(x)`, with `x` held within -87 to 88, where the result is a normal f32.
+    Exp,
+    /// `x`, held within two limits.
+    Clamp(f32, f32),
+}
+
+/// A function of two values.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Binary {
+    /// `a + b`.
+    Add,
+    /// `a - b`.
+    Subtract,
+    /// `a * b`.
+    Multiply,
+}
+
+impl Map {
+    pub(super) fn infer(&self, inputs: &[Shape]) -> Inferred {
+        match (self, inputs) {
+            (Self::Unary(_), &[x]) => Ok(x),
+            (Self::Unary(_), _) => Err("one tensor".into()),
+            (Self::Binary(_), &[a, b]) if b == a || b == a.with_channels(1) => Ok(a),
+            (Self::Binary(_), _) => Err("two tensors of one shape, or a second with one channel".into()),
+        }
+    }
+}
+
+impl From<Unary> for Op {
+    fn from(function: Unary) -> Self {
+        Self::Map(Map::Unary(function))
+    }
+}
+
+impl From<Binary> for Op {
+    fn from(function: Binary) -> Self {
+        Self::Map(Map::Binary(function))
+    }
+}
