@@ -1,0 +1,99 @@
+//! Weights as safetensors, with metadata that describes the network.
+
+use std::collections::HashMap;
+
+use half::{bf16, f16};
+use safetensors::{Dtype, SafeTensorError, SafeTensors, tensor::TensorView};
+
+use super::{Weights, WeightsError, authors_network, is_layer, student};
+use crate::{ChannelOrder, Parameter, Parameters, San};
+
+type Result<T> = std::result::Result<T, WeightsError>;
+
+/// Raised whenever an older evsharp would misread a new file. Every version stays readable.
+const FORMAT_VERSION: u32 = 1;
+
+const ARCHITECTURE: &str = "san";
+
+const CHANNEL_ORDERS: [(&str, ChannelOrder); 3] =
+    [("grey", ChannelOrder::Grey), ("rgb", ChannelOrder::Rgb), ("bgr", ChannelOrder::Bgr)];
+
+impl From<SafeTensorError> for WeightsError {
+    fn from(error: SafeTensorError) -> Self {
+        Self::Format(error.to_string())
+    }
+}
+
+pub fn decode(bytes: &[u8]) -> Result<Weights> {
+    let (_, header) = SafeTensors::read_metadata(bytes)?;
+    let metadata = Metadata(header.metadata().clone().unwrap_or_default());
+    if let Some(version) = metadata.get("format_version", "a whole number", |text| text.parse().ok())?
+        && version > FORMAT_VERSION
+    {
+        return Err(WeightsError::Version(version));
+    }
+    metadata.get("architecture", ARCHITECTURE, |text| (text == ARCHITECTURE).then_some(()))?;
+    let order_named = |text: &str| CHANNEL_ORDERS.iter().find(|(name, _)| *name == text).map(|(_, order)| *order);
+    let channel_order = metadata.get("channel_order", "grey, rgb or bgr", order_named)?;
+    let bins = metadata.get("bins", "a whole number", |text| text.parse().ok())?;
+
+    let tensors = SafeTensors::deserialize(bytes)?;
+    let layers = tensors.iter().filter(|(name, _)| is_layer(name));
+    let parameters =
+        student(layers.map(|(name, view)| Ok((name.to_owned(), widen(name, &view)?))).collect::<Result<Parameters>>()?);
+    let implied = authors_network(&parameters);
+    let network =
+        San { channel_order: channel_order.unwrap_or(implied.channel_order), bins: bins.unwrap_or(implied.bins) };
+    Weights::checked(network, parameters)
+}
+
+pub fn encode(weights: &Weights) -> Result<Vec<u8>> {
+    let San { channel_order, bins } = weights.network;
+    let order_name =
+        CHANNEL_ORDERS.iter().filter(|(_, order)| *order == channel_order).map(|(name, _)| *name).collect();
+    let metadata = [
+        ("format_version", FORMAT_VERSION.to_string()),
+        ("architecture", ARCHITECTURE.to_owned()),
+        ("channel_order", order_name),
+        ("bins", bins.to_string()),
+    ];
+    let view = |(name, parameter): (&String, &Parameter)| {
+        let bytes: Vec<u8> = parameter.values.iter().flat_map(|value| value.to_le_bytes()).collect();
+        (name.clone(), parameter.shape.clone(), bytes)
+    };
+    let tensors: Vec<_> = weights.parameters.iter().map(view).collect();
+    let views =
+        tensors.iter().map(|(name, shape, bytes)| Ok((name, TensorView::new(Dtype::F32, shape.clone(), bytes)?)));
+    let metadata = metadata.into_iter().map(|(key, value)| (key.to_owned(), value)).collect();
+    Ok(safetensors::serialize(views.collect::<Result<Vec<_>>>()?, Some(metadata))?)
+}
+
+struct Metadata(HashMap<String, String>);
+
+impl Metadata {
+    /// A key's value, if the key is there. It is an error if `parse` refuses it.
+    fn get<T>(
+        &self,
+        key: &'static str,
+        expected: &'static str,
+        parse: impl Fn(&str) -> Option<T>,
+    ) -> Result<Option<T>> {
+        let parsed =
+            |value: &String| parse(value).ok_or_else(|| WeightsError::Metadata { key, value: value.clone(), expected });
+        self.0.get(key).map(parsed).transpose()
+    }
+}
+
+fn widen(name: &str, tensor: &TensorView<'_>) -> Result<Parameter> {
+    fn each<const N: usize>(bytes: &[u8], convert: impl Fn([u8; N]) -> f32) -> Vec<f32> {
+        bytes.as_chunks().0.iter().copied().map(convert).collect()
+    }
+    let values = match tensor.dtype() {
+        Dtype::F16 => each(tensor.data(), |bytes| f16::from_le_bytes(bytes).to_f32()),
+        Dtype::BF16 => each(tensor.data(), |bytes| bf16::from_le_bytes(bytes).to_f32()),
+        Dtype::F32 => each(tensor.data(), f32::from_le_bytes),
+        Dtype::F64 => each(tensor.data(), |bytes| f64::from_le_bytes(bytes) as f32),
+        dtype => return Err(WeightsError::Type { name: name.to_owned(), dtype: dtype.to_string() }),
+    };
+    Ok(Parameter { shape: tensor.shape().to_vec(), values })
+}
