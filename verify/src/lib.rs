@@ -1,1 +1,21 @@
-//! References, a property-test harness and golden cases for evsharp's kernels.
+//! Checks any back end of evsharp against naive f64 references and against the GEM authors' outputs.
+//!
+//! ```
+//! use evsharp_core::cpu::Cpu;
+//! use evsharp_verify::{Rounding, Subject, cases, check_property};
+//!
+//! let subject = Subject::new("my back end", Cpu::new(), Rounding::SUMS);
+//! check_property(&[subject], cases::resample(), 8)?;
+//! # Ok::<(), String>(())
+//! ```
+
+mod case;
+pub mod cases;
+pub mod golden;
+mod harness;
+pub mod reference;
+pub mod seeded;
+
+pub use case::{Case, Exposure, Values};
+pub use harness::{Failure, Subject, check, check_property, relative_error};
+pub use reference::Rounding;

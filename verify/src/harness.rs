@@ -1,0 +1,99 @@
+//! The one harness: runs a case on back ends and holds each value to its own error bound.
+
+use evsharp_core::{
+    Backend, Shape,
+    cpu::{Algorithm, Cpu, InstructionSet},
+};
+use proptest::{
+    strategy::Strategy,
+    test_runner::{Config, TestCaseError, TestRunner},
+};
+
+use crate::{Case, Rounding, reference};
+
+/// A back end under test.
+pub struct Subject {
+    /// What failures call it.
+    pub name: String,
+    /// The back end.
+    pub backend: Box<dyn Backend>,
+    /// The rounding that its convolutions are allowed.
+    pub rounding: Rounding,
+}
+
+impl Subject {
+    /// A back end with a name.
+    pub fn new(name: impl Into<String>, backend: impl Backend + 'static, rounding: Rounding) -> Self {
+        Self { name: name.into(), backend: Box::new(backend), rounding }
+    }
+
+    /// The CPU back end with poisoned memory: each of `algorithms` on each instruction set that this processor has.
+    pub fn cpus(algorithms: &[Algorithm]) -> Vec<Self> {
+        let subject = |set, algorithm| {
+            let cpu = Cpu::new().instruction_set(set).algorithm(algorithm).poisoned();
+            Self::new(format!("{set:?} {algorithm:?}"), cpu, Rounding::of(algorithm))
+        };
+        algorithms
+            .iter()
+            .flat_map(|&algorithm| InstructionSet::available().map(move |set| subject(set, algorithm)))
+            .collect()
+    }
+}
+
+/// How a back end failed a case.
+#[derive(Debug, thiserror::Error)]
+#[allow(missing_docs, reason = "each message documents its variant")]
+pub enum Failure {
+    #[error("{subject} did not run: {cause}")]
+    Run { subject: String, cause: evsharp_core::Error },
+    #[error("{subject} gave {found} at {index:?} of {shape}, but {expected} is right to within {bound:e}")]
+    Value { subject: String, shape: Shape, index: [usize; 4], found: f32, expected: f64, bound: f64 },
+}
+
+/// Runs `case` on each subject, and compares every output value with the reference.
+pub fn check(subjects: &[Subject], case: &Case) -> Result<(), Failure> {
+    for group in subjects.chunk_by(|a, b| a.rounding == b.rounding) {
+        let references = reference::evaluate(case, group[0].rounding);
+        for Subject { name, backend, .. } in group {
+            let outputs = case.run(&**backend).map_err(|cause| Failure::Run { subject: name.clone(), cause })?;
+            for (output, reference) in outputs.iter().zip(&references) {
+                // Phrased as a pass, so that NaN fails.
+                let passes =
+                    |(found, ball): &(&f32, &reference::Ball)| (f64::from(**found) - ball.value).abs() <= ball.error;
+                let mut pairs = reference::indices(reference.shape).zip(output.iter().zip(&reference.values));
+                if let Some((index, (&found, ball))) = pairs.find(|(_, pair)| !passes(pair)) {
+                    let (subject, shape) = (name.clone(), reference.shape);
+                    return Err(Failure::Value {
+                        subject,
+                        shape,
+                        index,
+                        found,
+                        expected: ball.value,
+                        bound: ball.error,
+                    });
+                }
+            }
+        }
+    }
+    Ok(())
+}
+
+/// Checks `count` cases of a strategy. A failure is shrunk, and reported with its case.
+///
+/// `PROPTEST_RNG_SEED` fixes the cases, and `PROPTEST_CASES` overrides their number.
+pub fn check_property(subjects: &[Subject], cases: impl Strategy<Value = Case>, count: u32) -> Result<(), String> {
+    let config = Config { cases: count, max_shrink_iters: 64, failure_persistence: None, ..Config::default() };
+    TestRunner::new(proptest::test_runner::contextualize_config(config))
+        .run(&cases, |case| check(subjects, &case).map_err(|failure| TestCaseError::fail(failure.to_string())))
+        .map_err(|error| error.to_string())
+}
+
+/// The L2 norm of the difference over that of `expected`: the measure for whole networks.
+///
+/// # Panics
+/// If the lengths differ.
+pub fn relative_error(found: &[f32], expected: &[f32]) -> f64 {
+    assert_eq!(found.len(), expected.len());
+    let difference: f64 = found.iter().zip(expected).map(|(&a, &b)| (f64::from(a) - f64::from(b)).powi(2)).sum();
+    (difference / expected.iter().map(|&value| f64::from(value).powi(2)).sum::<f64>()).sqrt()
+}

@@ -1,0 +1,68 @@
+//! Numbers that carry a bound on how far an f32 computation of them may stray.
+
+/// The relative error of one rounding to f32.
+pub const UNIT: f64 = f32::EPSILON as f64 / 2.0;
+
+/// A true value, and a bound on the error of a correct f32 kernel.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Ball {
+    /// The value, in f64.
+    pub value: f64,
+    /// The bound.
+    pub error: f64,
+}
+
+impl Ball {
+    /// A value that f32 holds exactly.
+    pub fn exact(value: impl Into<f64>) -> Self {
+        Self { value: value.into(), error: 0.0 }
+    }
+
+    /// A value that took up to `roundings` roundings.
+    pub fn rounded(value: f64, roundings: u32) -> Self {
+        Self { value, error: f64::from(roundings) * UNIT * value.abs() }
+    }
+
+    /// The largest magnitude within the ball.
+    pub fn magnitude(self) -> f64 {
+        self.value.abs() + self.error
+    }
+
+    /// The ball under a function that never falls, and that takes up to `roundings` roundings.
+    pub fn through(self, function: impl Fn(f64) -> f64, roundings: u32) -> Self {
+        let [low, value, high] = [self.value - self.error, self.value, self.value + self.error].map(function);
+        Self { value, error: (high - value).max(value - low) + f64::from(roundings) * UNIT * high.abs().max(low.abs()) }
+    }
+
+    /// The product of two balls.
+    pub fn times(self, other: Self) -> Self {
+        Self::dot([(self, other)])
+    }
+
+    /// The sum of some balls, in any order.
+    pub fn sum(terms: impl IntoIterator<Item = Self>) -> Self {
+        Self::dot(terms.into_iter().map(|term| (term, Self::exact(1.0))))
+    }
+
+    /// A sum of products, in any order, fused or not.
+    ///
+    /// With n non-zero terms, rounding adds at most n + 1 units of the sum of their magnitudes. It adds nothing if all
+    /// factors are multiples of 1/16 and that sum is below 2^16, as every partial sum then fits in f32.
+    pub fn dot(pairs: impl IntoIterator<Item = (Self, Self)>) -> Self {
+        let is_coarse = |ball: Self| ball.error == 0.0 && (ball.value * 16.0) as i32 as f64 == ball.value * 16.0;
+        let (mut sum, mut magnitude, mut terms, mut coarse) = (Self::default(), 0.0, 1.0, true);
+        for (a, b) in pairs {
+            let term = a.magnitude() * b.magnitude();
+            sum.value += a.value * b.value;
+            sum.error += a.magnitude() * b.error + a.error * b.value.abs();
+            magnitude += term;
+            terms += f64::from(term != 0.0);
+            coarse = coarse && is_coarse(a) && is_coarse(b);
+        }
+        if !(coarse && magnitude < 65_536.0) {
+            // The last term allows for results that underflow.
+            sum.error += terms * UNIT * magnitude + f64::from(f32::MIN_POSITIVE);
+        }
+        sum
+    }
+}

@@ -1,0 +1,139 @@
+//! Each op's definition as naive loops in f64, sharing no indexing with the kernels.
+//!
+//! Every value is a [`Ball`], whose error bound is derived from the sums of absolute products that led to it. A fused
+//! op is the composition of its parts.
+
+mod ball;
+mod conv;
+mod deform;
+mod edi;
+mod eger;
+mod implicit;
+mod map;
+mod mix;
+mod resample;
+
+use std::collections::BTreeMap;
+
+pub use ball::Ball;
+pub use conv::Rounding;
+use evsharp_core::{
+    Shape, Stream,
+    ops::{Binary, Conv, Filter, FilterValues, Map, Op, Source},
+};
+
+use crate::Case;
+
+/// A tensor of balls.
+#[derive(Clone, Debug)]
+pub struct Array {
+    /// Its shape.
+    pub shape: Shape,
+    /// Its values, in NHWC order.
+    pub values: Vec<Ball>,
+}
+
+impl Array {
+    fn from_fn(shape: Shape, value: impl FnMut([usize; 4]) -> Ball) -> Self {
+        Self { shape, values: indices(shape).map(value).collect() }
+    }
+
+    /// One pixel's channels; none outside the image.
+    fn pixel(&self, sample: usize, y: i64, x: i64) -> &[Ball] {
+        let Shape { height, width, channels, .. } = self.shape;
+        if !(0..height as i64).contains(&y) || !(0..width as i64).contains(&x) {
+            return &[];
+        }
+        &self.values[((sample * height + y as usize) * width + x as usize) * channels..][..channels]
+    }
+
+    fn at(&self, [sample, y, x, channel]: [usize; 4]) -> Ball {
+        self.pixel(sample, y as i64, x as i64)[channel]
+    }
+}
+
+/// Every sample, row, column and channel of a shape, in order.
+pub fn indices(shape: Shape) -> impl Iterator<Item = [usize; 4]> {
+    let Shape { height, width, channels, .. } = shape;
+    (0..shape.elements()).map(move |at| {
+        [at / channels / width / height, at / channels / width % height, at / channels % width, at % channels]
+    })
+}
+
+/// The outputs of a case.
+///
+/// # Panics
+/// If the case lacks a parameter, an input or an exposure.
+pub fn evaluate(case: &Case, rounding: Rounding) -> Vec<Array> {
+    let exact = |values: &[f32]| values.iter().copied().map(Ball::exact).collect();
+    let mut arrays: BTreeMap<_, _> = case
+        .inputs
+        .iter()
+        .map(|(&tensor, values)| (tensor, Array { shape: case.graph.shape(tensor), values: exact(values) }))
+        .collect();
+    for node in case.graph.nodes() {
+        let inputs: Vec<_> = node.inputs.iter().map(|input| &arrays[input]).collect();
+        let output = Context { case, rounding }.apply(&node.op, &inputs);
+        assert_eq!(output.shape, case.graph.shape(node.output));
+        arrays.insert(node.output, output);
+    }
+    case.outputs().map(|tensor| arrays[&tensor].clone()).collect()
+}
+
+#[derive(Clone, Copy)]
+struct Context<'a> {
+    case: &'a Case,
+    rounding: Rounding,
+}
+
+impl<'a> Context<'a> {
+    fn values(self, filter: &Filter) -> FilterValues<'a> {
+        filter.values(&self.case.parameters).expect("the case has its parameters")
+    }
+
+    fn exposures(self, stream: Stream) -> &'a [crate::Exposure] {
+        &self.case.exposures[stream.index()]
+    }
+
+    fn apply(self, op: &Op, inputs: &[&Array]) -> Array {
+        match op {
+            Op::Conv(Conv { filter, source, activation, skip }) => {
+                let mut result = match source {
+                    Source::Tensor => conv::conv(self, filter, inputs[0]),
+                    Source::Resampled(op) => conv::conv(self, filter, &resample::resample(op, inputs[0])),
+                    Source::Eger(op) => conv::conv(self, filter, &eger::eger(self, *op)),
+                };
+                if let Some(function) = activation {
+                    result = map::map(Map::Unary(*function), &[&result]);
+                }
+                if *skip { map::map(Map::Binary(Binary::Add), &[&result, inputs[inputs.len() - 1]]) } else { result }
+            }
+            Op::Deform(op) => match &op.field {
+                Some(field) => deform::deform(self, &op.filter, inputs[0], &conv::conv(self, field, inputs[0])),
+                None => deform::deform(self, &op.filter, inputs[0], inputs[1]),
+            },
+            Op::Edi(op) => edi::edi(self, *op, inputs[0]),
+            Op::Eger(op) => eger::eger(self, *op),
+            Op::Implicit(op) => implicit::implicit(self, op, inputs[0], inputs[1]),
+            Op::Map(op) => map::map(*op, inputs),
+            Op::Mix(op) => mix::mix(op, inputs[0]),
+            Op::Resample(op) => resample::resample(op, inputs[0]),
+        }
+    }
+}
+
+/// One output of a layer, given the input channels under each tap.
+fn layer_output<T: AsRef<[Ball]>>(values: FilterValues<'_>, output: usize, taps: impl Iterator<Item = T>) -> Ball {
+    let mut pairs = vec![(Ball::exact(values.bias(output)), Ball::exact(1.0))];
+    for (tap, channels) in taps.enumerate() {
+        let weight = |input| Ball::exact(values.kernel(output, input)[tap]);
+        pairs.extend(channels.as_ref().iter().enumerate().map(|(input, &value)| (weight(input), value)));
+    }
+    Ball::dot(pairs)
+}
+
+/// The offsets from the centre of a square with `reach` pixels on each side, row by row.
+fn square(reach: usize) -> impl Iterator<Item = (i64, i64)> {
+    let offsets = -(reach as i64)..=reach as i64;
+    offsets.clone().flat_map(move |dy| offsets.clone().map(move |dx| (dy, dx)))
+}
