@@ -20,6 +20,7 @@
 //! # Ok::<(), evsharp::Error>(())
 //! ```
 
+mod calibration;
 mod config;
 mod deblurrer;
 mod device;
@@ -27,6 +28,7 @@ mod error;
 mod pool;
 mod weights;
 
+pub use calibration::{Capture, calibration_frames, estimate_threshold};
 pub use config::{Config, Device, Precision};
 pub use deblurrer::{Deblurrer, Method, Shot};
 pub use error::{Error, Result};
