@@ -8,10 +8,12 @@ use evsharp_core::{
 use crate::{Camera, Pipeline};
 
 /// The largest log ratio that is believed. Unchecked, smoothing would spread a hot pixel into a blot.
-const LOG_RATIO_LIMIT: f32 = 3.0;
+const LOG_RATIO_LIMIT: f32 = 1.5;
 
-/// The deviation of the smoothing, in sensor pixels.
-const SIGMA: f64 = 1.0;
+/// The deviation of the smoothing, in sensor pixels. A coarse sensor has less detail to spare, and gets less.
+fn sigma(camera: Camera) -> f64 {
+    (camera.sensor.width as f64 / camera.frame.width as f64).clamp(0.5, 1.0)
+}
 
 /// The graph that deblurs one frame of `camera`. It has no parameters, and takes the contrast threshold as an input.
 pub fn pipeline(camera: Camera) -> Result<Pipeline> {
@@ -23,8 +25,8 @@ pub fn pipeline(camera: Camera) -> Result<Pipeline> {
     let latent = graph.apply(Edi { stream, over: Interval::Target }, &[threshold])?;
     let mut x = graph.apply(Binary::Subtract, &[latent, blurry])?;
     x = graph.apply(Unary::Clamp(-LOG_RATIO_LIMIT, LOG_RATIO_LIMIT), &[x])?;
-    x = graph
-        .apply(Resample::between(camera.sensor, camera.sensor, |length, _| Taps::gaussian(length, SIGMA)), &[x])?;
+    let smoothing = |length, _| Taps::gaussian(length, sigma(camera));
+    x = graph.apply(Resample::between(camera.sensor, camera.sensor, smoothing), &[x])?;
     if camera.sensor != camera.frame {
         let stretch = |from, to| Taps::cubic(from, to, from as f64 / to as f64);
         x = graph.apply(Resample::between(camera.sensor, camera.frame, stretch), &[x])?;
