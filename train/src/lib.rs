@@ -1,1 +1,4 @@
-//! Metrics and simulated scenes for evsharp.
+//! What judges and feeds evsharp's methods: image metrics and simulated scenes.
+
+pub mod metrics;
+pub mod scene;
