@@ -1,9 +1,12 @@
 //! Whole SAN, the references and the metrics against the GEM authors' own outputs.
 
+use approx::assert_relative_eq;
 use evsharp_core::{
+    Colour, Size,
     cpu::{Algorithm, Cpu, InstructionSet},
     passes,
 };
+use evsharp_train::metrics::{Planes, Scores};
 use evsharp_verify::{
     Case, Rounding, Subject,
     golden::{FORWARD_TOLERANCE, Golden},
@@ -53,4 +56,19 @@ fn the_references_hold() {
     let ratio = &reference::evaluate(&golden.case(), Rounding::SUMS)[0];
     let ratio: Vec<_> = ratio.values.iter().map(|ball| ball.value as f32).collect();
     assert!(relative_error(&ratio, &golden.ratio()) <= FORWARD_TOLERANCE);
+}
+
+#[test]
+fn the_metrics_hold() {
+    let golden = Golden::load().metrics;
+    let (size, channels) = (Size::new(golden.shape[2], golden.shape[1]), golden.shape[0]);
+    let [a, b] = ["a", "b"].map(|name| seeded::image(golden.seed, name, size, channels));
+    let planes = |value: fn(u16, u16) -> u16| {
+        let values: Vec<_> = a.iter().zip(&b).map(|(&a, &b)| f32::from(value(a.into(), b.into())) / 255.0).collect();
+        Planes::truncated(size, Colour::Rgb, &values)
+    };
+    let scores = Scores::new(&planes(|a, _| a), &planes(|a, b| (3 * a + b) / 4)).unwrap();
+    assert_relative_eq!(scores.psnr, golden.psnr, max_relative = 1e-6);
+    assert_relative_eq!(scores.ssim, golden.ssim_uniform, max_relative = 1e-6);
+    assert_relative_eq!(scores.ssim_gaussian, golden.ssim_gaussian, max_relative = 1e-6);
 }
