@@ -169,13 +169,10 @@ impl Pass<'_> {
             let values = &self.input[run.block + first_row..][..ROWS];
             let run_weights;
             (run_weights, weights) = weights.split_at(run.depth);
-            for (lane, weights) in (0..LANES).zip(run_weights) {
-                for row in 0..ROWS {
-                    let value = simd.splat(values[row].0[lane]);
-                    for column in 0..WIDTH {
-                        sums[row][column] = simd.mul_add(value, simd.load(&weights[column]), sums[row][column]);
-                    }
-                }
+            // The same call twice, so that full runs get a loop of known length.
+            match run_weights.first_chunk::<LANES>() {
+                Some(full) => accumulate(simd, values, full, &mut sums),
+                None => accumulate(simd, values, run_weights, &mut sums),
             }
         }
         let Product { ref mut blocks, row_pitch, block_pitch, rectify } = self.product;
@@ -189,6 +186,24 @@ impl Pass<'_> {
         for row in 0..ROWS {
             for column in 0..WIDTH {
                 blocks[(first_row + row) * row_pitch + column * block_pitch] = simd.block(sums[row][column]);
+            }
+        }
+    }
+}
+
+#[inline(always)]
+#[allow(clippy::needless_range_loop, reason = "constant bounds unroll, and keep the sums in registers")]
+fn accumulate<S: Simd, const ROWS: usize, const WIDTH: usize>(
+    simd: S,
+    values: &[Block],
+    weights: &[[Block; WIDTH]],
+    sums: &mut [[S::Vector; WIDTH]; ROWS],
+) {
+    for (lane, weights) in (0..LANES).zip(weights) {
+        for row in 0..ROWS {
+            let value = simd.splat(values[row].0[lane]);
+            for column in 0..WIDTH {
+                sums[row][column] = simd.mul_add(value, simd.load(&weights[column]), sums[row][column]);
             }
         }
     }

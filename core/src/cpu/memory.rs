@@ -3,7 +3,11 @@
 use alloc::{boxed::Box, vec::Vec};
 use core::ops::DerefMut;
 
-use super::simd::{Block, LANES, blocks_for};
+use super::{
+    prefetch::Rows,
+    simd::{Block, LANES, blocks_for},
+    window::Area,
+};
 use crate::{Error, Result, Shape, Size};
 
 /// Zeroed bytes that a host has mapped for an executor.
@@ -64,6 +68,16 @@ impl<'a> View<'a> {
         let length = shape.elements() / shape.batch;
         let values = &bytemuck::cast_slice(tensor)[sample * length..][..length + LANES];
         Self { values, size: shape.size(), channels: shape.channels }
+    }
+
+    /// Where `area` lies.
+    pub fn rows(&self, area: &Area) -> Rows {
+        Rows {
+            start: self.from(area.rows.start, area.columns.start).as_ptr(),
+            pitch: self.size.width * self.channels,
+            length: area.columns.len() * self.channels,
+            count: area.rows.len(),
+        }
     }
 
     /// The values from a pixel on.

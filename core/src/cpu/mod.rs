@@ -9,6 +9,7 @@ mod executor;
 mod kernels;
 mod matrix;
 mod memory;
+mod prefetch;
 mod simd;
 mod threads;
 mod window;

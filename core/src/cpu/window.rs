@@ -8,6 +8,7 @@ use core::{
     sync::atomic::{AtomicUsize, Ordering},
 };
 
+use super::prefetch::Rows;
 use crate::{Shape, Size};
 
 /// A rectangle of pixels.
@@ -47,12 +48,28 @@ impl Window<'_> {
         self.tensor.shape.channels
     }
 
+    /// The index of the window's first value in row `y` of the sample.
+    #[inline(always)]
+    fn start(&self, y: usize) -> usize {
+        let Shape { height, width, channels, .. } = self.tensor.shape;
+        ((self.sample * height + y) * width + self.area.columns.start) * channels
+    }
+
+    /// Where the window lies.
+    pub fn rows(&self) -> Rows {
+        Rows {
+            start: self.tensor.values.wrapping_add(self.start(self.area.rows.start)),
+            pitch: self.tensor.shape.width * self.channels(),
+            length: self.area.columns.len() * self.channels(),
+            count: self.area.rows.len(),
+        }
+    }
+
     /// The window's part of row `y` of the sample.
     #[inline(always)]
     pub fn row(&mut self, y: usize) -> &mut [f32] {
         assert!(self.area.rows.contains(&y));
-        let Shape { height, width, channels, .. } = self.tensor.shape;
-        let start = ((self.sample * height + y) * width + self.area.columns.start) * channels;
+        let (start, channels) = (self.start(y), self.channels());
         // SAFETY: `Windows::new` checked that the values fill the shape, and the area lies within that shape. No other
         // window overlaps it, as each index is claimed once. `&mut self` keeps two rows from being lent together.
         unsafe { core::slice::from_raw_parts_mut(self.tensor.values.add(start), self.area.columns.len() * channels) }

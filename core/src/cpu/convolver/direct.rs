@@ -7,6 +7,7 @@ use crate::{
     Size,
     cpu::{
         matrix::{Matrix, Product, Run, runs},
+        prefetch::{Prefetch, Rows},
         simd::{Block, Simd, blocks_for},
     },
 };
@@ -17,8 +18,9 @@ pub struct Direct {
 }
 
 impl Direct {
-    pub fn window(image: Size) -> Size {
-        Size::new(image.width.min(48), image.height.min(4))
+    pub fn window(side: usize, image: Size) -> Size {
+        // Rows are worth grouping only for the halo that they share.
+        Size::new(image.width.min(96), image.height.min(side))
     }
 
     pub fn new<S: Simd>(weights: &Weights<'_>, Layout { pitch, plane }: Layout) -> Self {
@@ -37,8 +39,18 @@ impl Direct {
     }
 
     #[inline(always)]
-    pub fn apply<S: Simd>(&self, simd: S, patch: &[Block], layout: Layout, size: Size, tile: &mut Tile<'_>) {
+    pub fn apply<S: Simd>(
+        &self,
+        simd: S,
+        patch: &[Block],
+        layout: Layout,
+        size: Size,
+        tile: &mut Tile<'_>,
+        ahead: [Rows; 3],
+    ) {
+        let mut prefetch = Prefetch::new(ahead, size.height);
         for y in 0..size.height {
+            prefetch.step(simd);
             let product = Product::interleaved(&mut tile.blocks[y * tile.pitch..], tile.pixel_blocks);
             self.matrix.apply(simd, &patch[y * layout.pitch..], &self.runs, size.width, product);
         }

@@ -11,6 +11,7 @@ use super::{
     kernels::{Footprint, Setup, resample::Resampler},
     matrix::padded_rows,
     memory::{View, take},
+    prefetch::Rows,
     simd::{Block, LANES, Simd, blocks_for},
     window::Area,
 };
@@ -100,13 +101,6 @@ pub struct Tile<'a> {
     pub pixel_blocks: usize,
 }
 
-impl Tile<'_> {
-    #[inline(always)]
-    pub fn row(&mut self, row: usize, width: usize) -> &mut [Block] {
-        &mut self.blocks[row * self.pitch..][..width * self.pixel_blocks]
-    }
-}
-
 enum Method {
     Direct(Direct),
     Winograd(Winograd),
@@ -136,7 +130,7 @@ impl Convolver {
         let tile = setup.cpu.algorithm.unwrap_or_else(|| Algorithm::choose(filter, image)).tile(side).unwrap_or(1);
         let grid = Size::new(image.width.div_ceil(tile), image.height.div_ceil(tile));
         let workers = setup.cpu.threads.count().div_ceil(setup.output.batch).max(1);
-        let tiles = if tile == 1 { Direct::window(grid) } else { Winograd::window(filter, tile, grid, workers) };
+        let tiles = if tile == 1 { Direct::window(side, grid) } else { Winograd::window(filter, tile, grid, workers) };
         let window = Size::new(tiles.width * tile, tiles.height * tile);
 
         let pitch = padded_rows(window.width) + side - 1;
@@ -168,6 +162,8 @@ impl Convolver {
     }
 
     /// Convolves `area` of `input`, or of `input` resampled, which takes scratch space of its own.
+    ///
+    /// Meanwhile it prefetches the rows that the caller needs next, and the input of the window to the right.
     #[inline(always)]
     pub fn apply<'a, S: Simd>(
         &self,
@@ -175,18 +171,27 @@ impl Convolver {
         input: View<'_>,
         resampler: Option<(&Resampler, &mut [Block])>,
         area: &Area,
+        [needed_next, needed_after]: [Rows; 2],
         mut scratch: &'a mut [Block],
     ) -> Tile<'a> {
         let [patch, blocks] = self.buffers().map(|count| take(&mut scratch, count));
         let mut tile = Tile { blocks, pitch: self.tile_pitch(), pixel_blocks: self.output_blocks };
         let tiles = Size::new(area.columns.len().div_ceil(self.tile), area.rows.len().div_ceil(self.tile));
+        let right = Area { rows: area.rows.clone(), columns: area.columns.end..area.columns.end };
+        let right = right.grown(self.side / 2, Size::new(self.window.width + self.side / 2, self.side / 2), self.image);
+        let next_input = match &resampler {
+            _ if area.columns.end == self.image.width => Rows::NONE,
+            Some((resampler, _)) => input.rows(&resampler.source(&right)),
+            None => input.rows(&right),
+        };
+        let ahead = [needed_next, needed_after, next_input];
         simd.enter(
             #[inline(always)]
             || self.fill(simd, input, resampler, area, tiles, patch),
         );
         match &self.method {
-            Method::Direct(direct) => direct.apply(simd, patch, self.layout, tiles, &mut tile),
-            Method::Winograd(winograd) => winograd.apply(simd, patch, self.layout, tiles, &mut tile, scratch),
+            Method::Direct(direct) => direct.apply(simd, patch, self.layout, tiles, &mut tile, ahead),
+            Method::Winograd(winograd) => winograd.apply(simd, (patch, self.layout), tiles, &mut tile, ahead, scratch),
         }
         tile
     }

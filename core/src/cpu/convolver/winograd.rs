@@ -11,6 +11,7 @@ use crate::{
     cpu::{
         matrix::{Matrix, Product, Run, padded_rows, runs},
         memory::take,
+        prefetch::{Prefetch, Rows},
         simd::{Block, LANES, Simd, blocks_for},
     },
     ops::Filter,
@@ -36,8 +37,7 @@ impl Winograd {
     /// The tiles in a window, out of the image's `grid`, with which `workers` finish soonest.
     pub fn window(filter: &Filter, tile: usize, grid: Size, workers: usize) -> Size {
         let points = (tile + filter.side() - 1).pow(2);
-        let most =
-            (CACHE_BLOCKS / (points * (blocks_for(filter.inputs()) + blocks_for(filter.outputs())))).clamp(24, 48);
+        let most = (CACHE_BLOCKS / (points * blocks_for(filter.inputs().max(filter.outputs())))).clamp(24, 48);
         let cost = |tiles: &Size| {
             let windows = grid.width.div_ceil(tiles.width) * grid.height.div_ceil(tiles.height);
             // In quarters of a tile: its products, its share of the halo, and a fetch of the weights.
@@ -69,26 +69,35 @@ impl Winograd {
         [self.runs.len(), self.bias.len()].map(|blocks| (blocks * self.rows) | 1)
     }
 
+    /// Where the inputs start in the buffer that they share with the products, and its size.
+    ///
+    /// Each point's products overwrite the inputs of the points before it, whose cache lines are still at hand.
+    fn overlay(&self) -> (usize, usize) {
+        let ([input_pitch, product_pitch], points) = (self.pitches(), self.matrices.len());
+        let start = product_pitch + (points - 1) * product_pitch.saturating_sub(input_pitch);
+        (start, start + points * input_pitch)
+    }
+
     pub fn scratch(&self, layout: Layout) -> usize {
-        self.matrices.len() * self.pitches().iter().sum::<usize>() + self.points * layout.pitch
+        self.overlay().1 + self.points * layout.pitch
     }
 
     #[inline(always)]
     pub fn apply<S: Simd>(
         &self,
         simd: S,
-        patch: &[Block],
-        layout: Layout,
+        (patch, layout): (&[Block], Layout),
         tiles: Size,
         tile: &mut Tile<'_>,
+        ahead: [Rows; 3],
         scratch: &mut [Block],
     ) {
         match (self.points, self.tile) {
-            (6, 2) => self.convolve::<S, 6, 2>(simd, patch, layout, tiles, tile, scratch),
-            (6, _) => self.convolve::<S, 6, 4>(simd, patch, layout, tiles, tile, scratch),
-            (_, 2) => self.convolve::<S, 8, 2>(simd, patch, layout, tiles, tile, scratch),
-            (_, 4) => self.convolve::<S, 8, 4>(simd, patch, layout, tiles, tile, scratch),
-            _ => self.convolve::<S, 8, 6>(simd, patch, layout, tiles, tile, scratch),
+            (6, 2) => self.convolve::<S, 6, 2>(simd, (patch, layout), tiles, tile, ahead, scratch),
+            (6, _) => self.convolve::<S, 6, 4>(simd, (patch, layout), tiles, tile, ahead, scratch),
+            (_, 2) => self.convolve::<S, 8, 2>(simd, (patch, layout), tiles, tile, ahead, scratch),
+            (_, 4) => self.convolve::<S, 8, 4>(simd, (patch, layout), tiles, tile, ahead, scratch),
+            _ => self.convolve::<S, 8, 6>(simd, (patch, layout), tiles, tile, ahead, scratch),
         }
     }
 
@@ -96,31 +105,35 @@ impl Winograd {
     fn convolve<S: Simd, const N: usize, const M: usize>(
         &self,
         simd: S,
-        patch: &[Block],
-        layout: Layout,
+        (patch, layout): (&[Block], Layout),
         tiles: Size,
         tile: &mut Tile<'_>,
+        ahead: [Rows; 3],
         mut scratch: &mut [Block],
     ) {
         let [input_pitch, product_pitch] = self.pitches();
-        let (inputs, products) = (take(&mut scratch, N * N * input_pitch), take(&mut scratch, N * N * product_pitch));
+        let (inputs_start, length) = self.overlay();
+        let buffer = take(&mut scratch, length);
         for b in 0..self.runs.len() {
             for y in 0..tiles.height {
                 let band = &patch[b * layout.plane + y * M * layout.pitch..];
-                let to = &mut inputs[b * self.rows + y * tiles.width..];
+                let to = &mut buffer[inputs_start + b * self.rows + y * tiles.width..];
                 simd.enter(
                     #[inline(always)]
                     || transform_band::<S, N, M>(simd, (band, layout.pitch), tiles.width, (to, input_pitch), scratch),
                 );
             }
         }
+        let mut prefetch = Prefetch::new(ahead, N * N);
         for (point, matrix) in self.matrices.iter().enumerate() {
+            prefetch.step(simd);
+            let (products, inputs) = buffer.split_at_mut(inputs_start + point * input_pitch);
             let product = Product::planar(&mut products[point * product_pitch..], self.rows);
-            matrix.apply(simd, &inputs[point * input_pitch..], &self.runs, tiles.area(), product);
+            matrix.apply(simd, inputs, &self.runs, tiles.area(), product);
         }
         for (b, bias) in self.bias.iter().enumerate() {
             for y in 0..tiles.height {
-                let from = &products[b * self.rows + y * tiles.width..];
+                let from = &buffer[b * self.rows + y * tiles.width..];
                 let to = Tile { blocks: &mut tile.blocks[y * M * tile.pitch + b..], ..*tile };
                 simd.enter(
                     #[inline(always)]

@@ -5,6 +5,7 @@
 //! matrix product. A fused field is convolved window by window, with its channels reordered for the first step.
 
 use alloc::vec::Vec;
+use core::ops::Range;
 
 use super::{Footprint, Inputs, Kernel, Setup, store_row};
 use crate::{
@@ -13,6 +14,7 @@ use crate::{
         convolver::Convolver,
         matrix::{Matrix, Product, Run, padded_rows, runs},
         memory::{View, take},
+        prefetch::Rows,
         simd::{Block, LANES, Simd, blocks_for, math},
         window::Window,
     },
@@ -85,46 +87,77 @@ impl DeformKernel {
         self.field.as_ref().map_or(unfused, Convolver::footprint)
     }
 
-    /// Turns one pixel's field into its points.
+    /// Turns the fields of `columns` of row `y` into points, by vector of taps and then by pixel.
     #[inline(always)]
-    fn locate<S: Simd>(&self, simd: S, size: Size, (y, x): (usize, usize), field: &[f32], points: &mut [Points]) {
-        for (b, ([rows, columns], points)) in self.grid.iter().zip(points).enumerate() {
-            let (dy, dx) = (simd.load_at(field, b * LANES), simd.load_at(field, self.taps + b * LANES));
-            let mask = math::sigmoid(simd, simd.load_at(field, 2 * self.taps + b * LANES));
-            let (top, [upper, lower]) =
-                neighbours(simd, simd.add(simd.load(rows), simd.splat(y as f32)), dy, size.height);
-            let (left, across) = neighbours(simd, simd.add(simd.load(columns), simd.splat(x as f32)), dx, size.width);
-            let (upper, lower) = (simd.mul(upper, mask), simd.mul(lower, mask));
-            points.weights = [
-                simd.block(simd.mul(upper, across[0])),
-                simd.block(simd.mul(upper, across[1])),
-                simd.block(simd.mul(lower, across[0])),
-                simd.block(simd.mul(lower, across[1])),
-            ];
-            for lane in 0..LANES {
-                points.pixels[lane] = top[lane] * size.width as u32 + left[lane];
+    fn locate<S: Simd>(
+        &self,
+        simd: S,
+        size: Size,
+        y: usize,
+        columns: Range<usize>,
+        fields: &[f32],
+        points: &mut [Points],
+    ) {
+        let field_pitch = blocks_for(3 * self.taps) * LANES;
+        for (b, ([tap_rows, tap_columns], points)) in self.grid.iter().zip(points.chunks_mut(GROUP)).enumerate() {
+            let points = &mut points[..columns.len()];
+            let part = |part: usize| &fields[part * self.taps + b * LANES..];
+            let (dy, dx, logits) = (part(0), part(1), part(2));
+            // The sigmoid is one long chain of dependent steps. In a loop of its own, several pixels' chains overlap.
+            for (pixel, points) in points.iter_mut().enumerate() {
+                points.weights[0] = simd.block(math::sigmoid(simd, simd.load_at(logits, pixel * field_pitch)));
+            }
+            let base_y = simd.add(simd.load(tap_rows), simd.splat(y as f32));
+            let mut base_x = simd.add(simd.load(tap_columns), simd.splat(columns.start as f32));
+            for (pixel, points) in points.iter_mut().enumerate() {
+                let (top, [upper, lower]) =
+                    neighbours(simd, base_y, simd.load_at(dy, pixel * field_pitch), size.height);
+                let (left, across) = neighbours(simd, base_x, simd.load_at(dx, pixel * field_pitch), size.width);
+                let mask = simd.load(&points.weights[0]);
+                let (upper, lower) = (simd.mul(upper, mask), simd.mul(lower, mask));
+                points.weights = [
+                    simd.block(simd.mul(upper, across[0])),
+                    simd.block(simd.mul(upper, across[1])),
+                    simd.block(simd.mul(lower, across[0])),
+                    simd.block(simd.mul(lower, across[1])),
+                ];
+                for lane in 0..LANES {
+                    points.pixels[lane] = top[lane] * size.width as u32 + left[lane];
+                }
+                base_x = simd.add(base_x, simd.splat(1.0));
             }
         }
     }
 
-    /// Blends the neighbours of one pixel's points into that pixel's row of `samples`.
+    /// Blends the neighbours of each point into its pixel's row of `samples`.
     #[inline(always)]
-    fn sample<S: Simd>(&self, simd: S, image: View<'_>, points: &[Points], samples: &mut [[Block; GROUP]], row: usize) {
+    fn sample<S: Simd>(
+        &self,
+        simd: S,
+        image: View<'_>,
+        points: &[Points],
+        count: usize,
+        samples: &mut [[Block; GROUP]],
+    ) {
         let View { values, size, channels } = image;
         let right = if size.width > 1 { channels } else { 0 };
         let down = if size.height > 1 { size.width * channels } else { 0 };
         for (b, samples) in samples.chunks_exact_mut(self.taps).enumerate() {
             // Slices of one length let a single bounds check serve all four neighbours.
             let length = values.len() - b * LANES - down - right;
-            let planes = [0, right, down, down + right].map(|offset| &values[b * LANES + offset..][..length]);
-            for (points, samples) in points.iter().zip(samples.chunks_mut(LANES)) {
-                for (lane, samples) in (0..LANES).zip(samples) {
-                    let at = points.pixels[lane] as usize * channels;
-                    let mut sum = simd.mul(simd.splat(points.weights[0].0[lane]), simd.load_at(planes[0], at));
-                    for (weights, plane) in points.weights.iter().zip(planes).skip(1) {
-                        sum = simd.mul_add(simd.splat(weights.0[lane]), simd.load_at(plane, at), sum);
+            let from = |offset: usize| &values[b * LANES + offset..][..length];
+            let (top_left, top_right, bottom_left, bottom_right) =
+                (from(0), from(right), from(down), from(down + right));
+            for (points, samples) in points.as_chunks::<GROUP>().0.iter().zip(samples.chunks_mut(LANES)) {
+                for (row, Points { pixels, weights }) in points[..count].iter().enumerate() {
+                    for (lane, samples) in (0..LANES).zip(&mut *samples) {
+                        let at = pixels[lane] as usize * channels;
+                        let mut sum = simd.mul(simd.splat(weights[0].0[lane]), simd.load_at(top_left, at));
+                        sum = simd.mul_add(simd.splat(weights[1].0[lane]), simd.load_at(top_right, at), sum);
+                        sum = simd.mul_add(simd.splat(weights[2].0[lane]), simd.load_at(bottom_left, at), sum);
+                        sum = simd.mul_add(simd.splat(weights[3].0[lane]), simd.load_at(bottom_right, at), sum);
+                        samples[row] = simd.block(sum);
                     }
-                    samples[row] = simd.block(sum);
                 }
             }
         }
@@ -169,7 +202,10 @@ impl Kernel for DeformKernel {
         let [reordered, points, samples, sums] = self.buffers().map(|count| take(&mut scratch, count));
         let points: &mut [Points] = bytemuck::cast_slice_mut(points);
         let (field_blocks, output_blocks) = (blocks_for(3 * self.taps), self.matrix.output_blocks());
-        let tile = self.field.as_ref().map(|convolver| convolver.apply(simd, image, None, &area, scratch));
+        let tile = self.field.as_ref().map(
+            #[inline(always)]
+            |convolver| convolver.apply(simd, image, None, &area, [window.rows(), Rows::NONE], scratch),
+        );
         for (row, y) in area.rows.enumerate() {
             for first in (0..area.columns.len()).step_by(GROUP) {
                 let (left, count) = (area.columns.start + first, GROUP.min(area.columns.len() - first));
@@ -184,16 +220,18 @@ impl Kernel for DeformKernel {
                         reordered
                     }
                 });
-                for (x, points) in points.chunks_exact_mut(self.grid.len()).take(count).enumerate() {
-                    self.locate(simd, image.size, (y, left + x), &field[x * field_blocks * LANES..], points);
-                }
-                for (x, points) in (0..GROUP).zip(points.chunks_exact(self.grid.len())).take(count) {
-                    self.sample(simd, image, points, samples.as_chunks_mut().0, x);
-                }
+                simd.enter(
+                    #[inline(always)]
+                    || self.locate(simd, image.size, y, left..left + count, field, points),
+                );
+                simd.enter(
+                    #[inline(always)]
+                    || self.sample(simd, image, points, count, samples.as_chunks_mut().0),
+                );
                 let product = Product::interleaved(&mut sums[first * output_blocks..], output_blocks);
                 self.matrix.apply(simd, samples, &self.runs, count, product);
             }
-            store_row(simd, sums, window, y);
+            store_row(simd, sums, window, y, None, None);
         }
     }
 }

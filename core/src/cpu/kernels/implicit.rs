@@ -13,14 +13,18 @@ use crate::{
     cpu::{
         matrix::{Matrix, Product, Run, padded_rows, runs},
         memory::{View, take},
+        prefetch::{Prefetch, Rows},
         simd::{Block, LANES, Simd, blocks_for, math},
-        window::Window,
+        window::{Area, Window},
     },
     ops::{Filter, Implicit, Scale},
 };
 
 /// Pixels in a window's row.
 const WIDTH: usize = 24;
+
+/// Vectors that hold a value for each of them.
+const VECTORS: usize = blocks_for(WIDTH);
 
 /// Blocks between one block of channels and the next. Odd, so that they fall in different cache sets.
 const PITCH: usize = padded_rows(4 * WIDTH) + 1;
@@ -31,6 +35,7 @@ const NEGLIGIBLE_WEIGHT: f32 = f32::EPSILON / 16.0;
 struct Side {
     coarse: Vec<usize>,
     fine: Vec<usize>,
+    /// With zeros after the last, so that vectors can be loaded anywhere.
     offsets: Vec<f32>,
 }
 
@@ -45,7 +50,7 @@ impl Side {
             let coarse = centres.clone().map(|centre| index(centre, n, coarse_length));
             let offsets = centres.clone().zip(coarse.clone()).map(|(centre, j)| (centre - (2 * j + 1) * n) as f64);
             Self {
-                offsets: offsets.map(|offset| (offset / n as f64) as f32).collect(),
+                offsets: offsets.map(|offset| (offset / n as f64) as f32).chain([0.0; VECTORS * LANES]).collect(),
                 coarse: coarse.map(|j| j as usize).collect(),
                 fine: centres.map(|centre| index(centre, m, fine_length) as usize).collect(),
             }
@@ -58,7 +63,7 @@ struct Corner {
     row_side: usize,
     column_side: usize,
     /// For each pixel of the window's row.
-    weights: [f32; WIDTH],
+    weights: [[f32; LANES]; VECTORS],
     /// The pixels, from the window's left edge, for which the corner matters.
     pixels: Range<usize>,
 }
@@ -102,33 +107,33 @@ impl ImplicitKernel {
     }
 
     #[inline(always)]
-    fn corners(&self, y: usize, columns: &Range<usize>) -> [Corner; 4] {
-        const FLOOR: f32 = Implicit::AREA_FLOOR as f32;
-        let dy = [self.rows[0].offsets[y].abs(), self.rows[1].offsets[y].abs()];
-        let mut dx = [[0.0; WIDTH]; 2];
-        for (dx, side) in dx.iter_mut().zip(&self.columns) {
-            for (dx, offset) in dx.iter_mut().zip(&side.offsets[columns.clone()]) {
-                *dx = offset.abs();
+    fn corners<S: Simd>(&self, simd: S, y: usize, columns: &Range<usize>, corners: &mut [Corner; 4]) {
+        let floor = simd.splat(Implicit::AREA_FLOOR as f32);
+        let [up, down] = [self.rows[0].offsets[y].abs(), self.rows[1].offsets[y].abs()];
+        for v in 0..VECTORS {
+            let left = math::abs(simd, simd.load_at(&self.columns[0].offsets, columns.start + v * LANES));
+            let right = math::abs(simd, simd.load_at(&self.columns[1].offsets, columns.start + v * LANES));
+            let (up, down) = (simd.splat(up), simd.splat(down));
+            let opposite_areas = [
+                simd.mul_add(down, right, floor),
+                simd.mul_add(down, left, floor),
+                simd.mul_add(up, right, floor),
+                simd.mul_add(up, left, floor),
+            ];
+            let [a, b, c, d] = opposite_areas;
+            let scale = simd.div(simd.splat(1.0), simd.add(simd.add(a, b), simd.add(c, d)));
+            for (corner, area) in corners.iter_mut().zip(&opposite_areas) {
+                corner.weights[v] = simd.block(simd.mul(*area, scale)).0;
             }
         }
-        let mut scales = [0.0; WIDTH];
-        for (x, scale) in scales.iter_mut().enumerate() {
-            *scale = 1.0 / ((dy[0] + dy[1]) * (dx[0][x] + dx[1][x]) + 4.0 * FLOOR);
+        for Corner { weights, pixels, .. } in corners {
+            let (weights, matters) =
+                (&weights.as_flattened()[..columns.len()], |weight: &f32| *weight > NEGLIGIBLE_WEIGHT);
+            *pixels = match weights.iter().position(matters) {
+                Some(first) => first..weights.iter().rposition(matters).unwrap_or(first) + 1,
+                None => 0..0,
+            };
         }
-        let mut corners =
-            array::from_fn(|c| Corner { row_side: c / 2, column_side: c % 2, weights: [0.0; WIDTH], pixels: 0..0 });
-        for Corner { row_side, column_side, weights, pixels } in &mut corners {
-            let mut matters = 0_u32;
-            for (x, weight) in weights.iter_mut().enumerate() {
-                *weight = (dy[1 - *row_side] * dx[1 - *column_side][x] + FLOOR) * scales[x];
-                matters |= u32::from(*weight > NEGLIGIBLE_WEIGHT) << x;
-            }
-            matters &= (1 << columns.len()) - 1;
-            if matters != 0 {
-                *pixels = matters.trailing_zeros() as usize..matters.ilog2() as usize + 1;
-            }
-        }
-        corners
     }
 
     /// Writes the first layer's activations for a corner of some pixels, one pixel to a row of `first`.
@@ -171,12 +176,23 @@ impl Kernel for ImplicitKernel {
         let (views, area, blocks) =
             ([inputs.view(0, window), inputs.view(1, window)], window.area(), self.geometry.len());
         let (mut current, mut next) = (take(&mut scratch, blocks * PITCH), take(&mut scratch, blocks * PITCH));
+        let mut corners = array::from_fn(|c| Corner {
+            row_side: c / 2,
+            column_side: c % 2,
+            weights: Default::default(),
+            pixels: 0..0,
+        });
         for y in area.rows {
-            let corners = self.corners(y, &area.columns);
+            self.corners(simd, y, &area.columns, &mut corners);
+            // The next window's lower corners and its output are the only memory that is not in cache yet.
+            let (fine, lower) = (views[1], self.rows[1].fine[y]);
+            let read = Area { rows: lower..lower + 1, columns: area.columns.clone() };
+            let mut prefetch = Prefetch::new([fine.rows(&read).shifted(2), window.rows().shifted(1), Rows::NONE], 4);
             let mut count = 0;
             for corner in &corners {
                 self.first_layer(simd, views, (y, area.columns.start), corner, &mut current[count..]);
                 count += corner.pixels.len();
+                prefetch.step(simd);
             }
             for layer in &self.hidden {
                 layer.apply(
@@ -192,7 +208,7 @@ impl Kernel for ImplicitKernel {
                 blend[..WIDTH].fill(Block::ZERO);
                 let mut start = 0;
                 for Corner { weights, pixels, .. } in &corners {
-                    let terms = weights[pixels.clone()].iter().zip(&activations[start..]);
+                    let terms = weights.as_flattened()[pixels.clone()].iter().zip(&activations[start..]);
                     for (sum, (&weight, value)) in blend[pixels.clone()].iter_mut().zip(terms) {
                         *sum = simd.block(simd.mul_add(simd.splat(weight), simd.load(value), simd.load(sum)));
                     }
@@ -200,7 +216,7 @@ impl Kernel for ImplicitKernel {
                 }
             }
             self.last.apply(simd, next, &self.runs, area.columns.len(), Product::interleaved(current, blocks));
-            store_row(simd, current, window, y);
+            store_row(simd, current, window, y, None, None);
         }
     }
 }

@@ -11,7 +11,7 @@ use crate::{
 };
 
 #[inline(always)]
-fn unary<S: Simd>(simd: S, function: Unary, x: S::Vector) -> S::Vector {
+pub fn unary<S: Simd>(simd: S, function: Unary, x: S::Vector) -> S::Vector {
     match function {
         Unary::Relu => math::relu(simd, x),
         Unary::Softplus => math::softplus(simd, x),
@@ -26,14 +26,6 @@ fn binary<S: Simd>(simd: S, function: Binary, a: S::Vector, b: S::Vector) -> S::
         Binary::Add => simd.add(a, b),
         Binary::Subtract => simd.sub(a, b),
         Binary::Multiply => simd.mul(a, b),
-    }
-}
-
-/// Applies `function` in place.
-#[inline(always)]
-pub fn activate<S: Simd>(simd: S, function: Unary, blocks: &mut [Block]) {
-    for block in blocks {
-        *block = simd.block(unary(simd, function, simd.load(block)));
     }
 }
 

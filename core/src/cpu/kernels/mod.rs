@@ -8,6 +8,7 @@ mod implicit;
 mod map;
 mod mix;
 pub mod resample;
+mod sparse_conv;
 
 use alloc::{boxed::Box, vec::Vec};
 
@@ -20,7 +21,7 @@ use super::{
 };
 use crate::{
     Graph, Node, Parameters, Plan, Result, Shape, Size, Stream,
-    ops::{Conv, Op, Source},
+    ops::{Conv, Op, Source, Unary},
 };
 
 /// What a kernel needs from the executor.
@@ -127,7 +128,7 @@ impl WithSimd for Prepare<'_> {
                 &Setup { cpu, parameters, inputs: graph.shapes(&node.inputs), output: graph.shape(node.output) };
             Ok(match &node.op {
                 Op::Conv(op @ Conv { source: Source::Eger(eger), .. }) => {
-                    Box::new((simd, conv::SparseConv::new(op, *eger, setup)?))
+                    Box::new((simd, sparse_conv::SparseConv::new(op, *eger, setup)?))
                 }
                 Op::Conv(op) => Box::new((simd, conv::DenseConv::new::<S>(op, setup)?)),
                 Op::Deform(op) => Box::new((simd, deform::DeformKernel::new::<S>(op, setup)?)),
@@ -143,20 +144,48 @@ impl WithSimd for Prepare<'_> {
     }
 }
 
-/// Stores one row of a window from `pixels`, which has whole blocks for each pixel.
+/// Stores `activation(pixels) + skip` as one row of a window. `pixels` has whole blocks for each pixel, and is spoilt.
 #[inline(always)]
-fn store_row<S: Simd>(simd: S, pixels: &[Block], window: &mut Window<'_>, y: usize) {
+fn store_row<S: Simd>(
+    simd: S,
+    pixels: &mut [Block],
+    window: &mut Window<'_>,
+    y: usize,
+    activation: Option<Unary>,
+    skip: Option<&[f32]>,
+) {
     let (channels, width) = (window.channels(), window.area().columns.len());
-    let (row, blocks) = (window.row(y), blocks_for(channels));
-    if channels == blocks * LANES {
-        for (to, from) in row.as_chunks_mut().0.iter_mut().zip(pixels) {
-            *to = from.0;
-        }
-    } else {
-        for (x, pixel) in pixels.chunks_exact(blocks).take(width).enumerate() {
-            for (b, block) in pixel.iter().enumerate() {
-                simd.store_at(row, x * channels + b * LANES, simd.load(block));
+    if !channels.is_multiple_of(LANES) {
+        // Closing the gaps first keeps the activation from working on empty lanes.
+        let (values, blocks) = (bytemuck::cast_slice_mut(pixels), blocks_for(channels));
+        for x in 0..width {
+            for b in 0..blocks {
+                let vector = simd.load_at(values, (x * blocks + b) * LANES);
+                simd.store_at(values, x * channels + b * LANES, vector);
             }
         }
+    }
+    let row = window.row(y);
+    let pixels = &pixels[..blocks_for(row.len())];
+    // The common epilogues get loops with no branches.
+    match (activation, skip) {
+        (None, None) => store_values(simd, pixels, row, None, None),
+        (Some(Unary::Relu), None) => store_values(simd, pixels, row, Some(Unary::Relu), None),
+        (Some(Unary::Relu), Some(skip)) => store_values(simd, pixels, row, Some(Unary::Relu), Some(skip)),
+        _ => store_values(simd, pixels, row, activation, skip),
+    }
+}
+
+#[inline(always)]
+fn store_values<S: Simd>(simd: S, values: &[Block], row: &mut [f32], activation: Option<Unary>, skip: Option<&[f32]>) {
+    for (b, block) in values.iter().enumerate() {
+        let mut vector = simd.load(block);
+        if let Some(function) = activation {
+            vector = map::unary(simd, function, vector);
+        }
+        if let Some(skip) = skip {
+            vector = simd.add(vector, simd.load_at(skip, b * LANES));
+        }
+        simd.store_at(row, b * LANES, vector);
     }
 }

@@ -8,9 +8,9 @@ use crate::{
     cpu::{
         memory::View,
         simd::{Block, LANES, Simd, blocks_for},
-        window::Window,
+        window::{Area, Window},
     },
-    ops::Resample,
+    ops::{Resample, Taps},
 };
 
 /// The part that the kernel shares with convolutions that resample their input.
@@ -28,6 +28,11 @@ impl Resampler {
         blocks_for(self.input.width * self.input.channels) + 1
     }
 
+    /// The part of the input that `area` of the output reads.
+    pub fn source(&self, area: &Area) -> Area {
+        Area { rows: read_by(&self.op.rows, &area.rows), columns: read_by(&self.op.columns, &area.columns) }
+    }
+
     /// Computes `columns` of output row `y`, and gives `store` each column and block in rising order.
     #[inline(always)]
     pub fn row<S: Simd>(
@@ -39,11 +44,10 @@ impl Resampler {
         mut store: impl FnMut(usize, usize, S::Vector),
     ) {
         let (channels, pitch) = (input.channels, input.size.width * input.channels);
-        let (left, _) = self.op.columns.of(columns.start);
-        let (last, last_weights) = self.op.columns.of(columns.end - 1);
+        let Range { start: left, end: right } = read_by(&self.op.columns, &columns);
         let (top, weights) = self.op.rows.of(y);
         let values = input.from(top, left);
-        for (b, block) in line[..blocks_for((last + last_weights.len() - left) * channels)].iter_mut().enumerate() {
+        for (b, block) in line[..blocks_for((right - left) * channels)].iter_mut().enumerate() {
             *block = simd.block(weighted_sum(simd, weights, &values[b * LANES..], pitch));
         }
         let line: &[f32] = bytemuck::cast_slice(line);
@@ -54,6 +58,11 @@ impl Resampler {
             }
         }
     }
+}
+
+fn read_by(taps: &Taps, outputs: &Range<usize>) -> Range<usize> {
+    let (last, weights) = taps.of(outputs.end - 1);
+    taps.of(outputs.start).0..last + weights.len()
 }
 
 /// The sum of the vectors that lie `pitch` apart, each times its weight.

@@ -60,6 +60,10 @@ pub trait Simd: Copy + Send + Sync + 'static {
     /// Shifts the bits left by 23, which makes the lowest ones the exponent.
     fn shift_to_exponent(self, a: Self::Vector) -> Self::Vector;
 
+    /// Hints that the cache line at `address` will soon be needed. Any address will do, since none is accessed.
+    #[inline(always)]
+    fn prefetch(self, _address: *const f32) {}
+
     #[inline(always)]
     fn zero(self) -> Self::Vector {
         self.splat(0.0)

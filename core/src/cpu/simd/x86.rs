@@ -33,6 +33,12 @@ macro_rules! token {
 token!(Avx512, has_avx512, "avx512f", "avx2", "fma");
 token!(Avx2, has_avx2, "avx2", "fma");
 
+#[inline(always)]
+fn prefetch(address: *const f32) {
+    // SAFETY: SSE is part of the target, and a prefetch never faults.
+    unsafe { _mm_prefetch::<_MM_HINT_T1>(address.cast()) }
+}
+
 impl Simd for Avx512 {
     type Vector = [__m512; 1];
 
@@ -41,6 +47,11 @@ impl Simd for Avx512 {
     #[inline(always)]
     fn enter<R>(self, work: impl FnOnce() -> R) -> R {
         self.with_features(work)
+    }
+
+    #[inline(always)]
+    fn prefetch(self, address: *const f32) {
+        prefetch(address);
     }
 
     each_register! {
@@ -65,6 +76,11 @@ impl Simd for Avx2 {
     #[inline(always)]
     fn enter<R>(self, work: impl FnOnce() -> R) -> R {
         self.with_features(work)
+    }
+
+    #[inline(always)]
+    fn prefetch(self, address: *const f32) {
+        prefetch(address);
     }
 
     each_register! {
