@@ -12,7 +12,7 @@ use crate::{Case, Exposure, Values, seeded};
 const WORK: usize = 4_000_000;
 
 fn side() -> impl Strategy<Value = usize> {
-    prop_oneof![select(&[1, 2, 3, 4, 5, 6, 7, 11, 12, 13, 23, 24, 25, 47, 48, 49, 63, 64, 65][..]), 1..100_usize]
+    prop_oneof![6 => select(&[1, 2, 3, 4, 5, 6, 7, 11, 12, 13, 23, 24, 25, 47, 48, 49, 63, 64, 65][..]), 5 => 1..100_usize, 1 => 250..265_usize]
 }
 
 fn channels() -> impl Strategy<Value = usize> {

@@ -4,9 +4,9 @@ use core::ops::Range;
 
 use super::{Footprint, Inputs, Kernel, Setup};
 use crate::{
-    Shape,
+    Shape, Size,
     cpu::{
-        memory::View,
+        memory::{View, take},
         simd::{Block, LANES, Simd, blocks_for},
         window::{Area, Window},
     },
@@ -93,23 +93,53 @@ impl ResampleKernel {
     pub fn new(op: &Resample, setup: &Setup<'_>) -> Self {
         Self { resampler: Resampler::new(op, setup.inputs[0]), output: setup.output }
     }
+
+    /// A single channel would fill one lane in 16. So the lanes hold 16 rows, and values are transposed in and out.
+    #[inline(always)]
+    fn single_channel<S: Simd>(&self, simd: S, input: View<'_>, window: &mut Window<'_>, mut scratch: &mut [Block]) {
+        let (Resample { rows, columns }, area) = (&self.resampler.op, window.area());
+        let read = read_by(columns, &area.columns);
+        let (lines, results) = (take(&mut scratch, read.len()), take(&mut scratch, area.columns.len()));
+        for (lane, y) in (0..LANES).zip(area.rows.clone()) {
+            let (top, weights) = rows.of(y);
+            for (b, lines) in lines.chunks_mut(LANES).enumerate() {
+                let sums = weighted_sum(simd, weights, input.from(top, read.start + b * LANES), input.size.width);
+                lines.iter_mut().zip(&simd.block(sums).0).for_each(|(line, sum)| line.0[lane] = *sum);
+            }
+        }
+        for (result, x) in results.iter_mut().zip(area.columns) {
+            let (first, weights) = columns.of(x);
+            *result =
+                simd.block(weighted_sum(simd, weights, bytemuck::cast_slice(&lines[first - read.start..]), LANES));
+        }
+        for (lane, y) in (0..LANES).zip(area.rows) {
+            window.row(y).iter_mut().zip(&*results).for_each(|(value, result)| *value = result.0[lane]);
+        }
+    }
 }
 
 impl Kernel for ResampleKernel {
     fn footprint(&self) -> Footprint {
-        Footprint::rows(self.output, self.resampler.scratch())
+        const WINDOW: Size = Size::new(256, LANES);
+        match self.output.channels {
+            1 => Footprint { window: WINDOW, scratch: self.resampler.input.width + WINDOW.width, packed_bytes: 0 },
+            _ => Footprint::rows(self.output, self.resampler.scratch()),
+        }
     }
 
     #[inline(always)]
-    fn compute<S: Simd>(&self, simd: S, inputs: &Inputs<'_>, window: &mut Window<'_>, line: &mut [Block]) {
+    fn compute<S: Simd>(&self, simd: S, inputs: &Inputs<'_>, window: &mut Window<'_>, scratch: &mut [Block]) {
         let (input, area) = (inputs.view(0, window), window.area());
+        if input.channels == 1 {
+            return self.single_channel(simd, input, window, scratch);
+        }
         for y in area.rows {
             let row = window.row(y);
             self.resampler.row(
                 simd,
                 input,
                 (y, area.columns.clone()),
-                line,
+                scratch,
                 #[inline(always)]
                 |x, b, vector| simd.store_at(row, x * input.channels + b * LANES, vector),
             );
