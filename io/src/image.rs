@@ -111,15 +111,20 @@ impl Image {
     pub fn write_npy(&self, path: impl AsRef<Path>) -> Result<()> {
         let path = path.as_ref();
         self.check_length(path)?;
-        let mut floats = vec![0.0; self.samples().count()];
-        self.samples().copy_to(&mut floats);
         let shape = [self.size.height, self.size.width, self.colour.channels()].map(|side| side as u64);
         let mut file = Vec::new();
         let options = npyz::WriteOptions::<f32>::new().default_dtype().shape(&shape);
         let mut writer = options.writer(&mut file).begin_nd().in_file(path)?;
-        writer.extend(floats.iter().map(|value| value.clamp(0.0, 1.0))).in_file(path)?;
+        writer.extend(self.to_floats().iter().map(|value| value.clamp(0.0, 1.0))).in_file(path)?;
         writer.finish().in_file(path)?;
         write_atomically(path, &file)
+    }
+
+    /// The values, with white at 1.
+    pub fn to_floats(&self) -> Vec<f32> {
+        let mut floats = vec![0.0; self.samples().count()];
+        self.samples().copy_to(&mut floats);
+        floats
     }
 
     /// The fields are public, so they can disagree.

@@ -1,12 +1,21 @@
 //! Recordings, datasets, checkpoints and images for evsharp.
+//!
+//! Every reader gives validated values or an [`Error`] that names the file and the cause.
+//! `docs/recordings.md` states the formats and the rules.
 
 mod checkpoint;
+mod clock;
 mod error;
+mod folder;
+mod grid;
 mod image;
 mod options;
 mod output;
+mod polarity;
+mod python;
 mod recording;
 mod sample;
+mod text;
 
 pub use checkpoint::read_checkpoint;
 pub use error::{Error, Result};

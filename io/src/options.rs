@@ -9,7 +9,7 @@ use evsharp_core::Size;
 pub struct ReadOptions {
     /// The size of the event grid (`--sensor`).
     pub sensor: Option<Size>,
-    /// The unit of the frame table's times (`--time-unit`), and of the events' if they then meet the exposures.
+    /// The unit of time in each table whose header does not name one (`--time-unit`).
     pub time_unit: Option<TimeUnit>,
     /// The order of the event table's columns (`--columns`). It overrides a header.
     pub columns: Option<ColumnOrder>,

@@ -22,8 +22,7 @@ pub fn write_frame_table(path: impl AsRef<Path>, rows: &[(String, String, String
 }
 
 fn write_frame_rows(path: &Path, header: [&str; 3], rows: &[(String, String, String)]) -> Result<()> {
-    // A name that starts with the comment character is quoted, or it would be skipped on reading.
-    let mut table = csv::WriterBuilder::new().comment(Some(b'#')).from_writer(Vec::new());
+    let mut table = csv::Writer::from_writer(Vec::new());
     table.write_record(header).in_file(path)?;
     for (file, start, end) in rows {
         table.write_record([file, start, end]).in_file(path)?;

@@ -1,34 +1,94 @@
 //! Frames with their exposures, and the events beside them.
-use crate::{Error, Image, ReadOptions, Result};
+
+use std::path::{Path, PathBuf};
+
 use evsharp_core::{Colour, Event, Size, Span};
-use std::path::Path;
-/// Frames with their exposures, and the events beside them.
+
+use crate::{
+    Error, Image, ReadOptions, Result, TimeUnit, clock,
+    error::{InFile, Parsed},
+    folder, sample,
+};
+
+/// Frames with their exposures, and the events beside them, on one clock.
 #[derive(Debug)]
 pub struct Recording {
     /// The size of every frame.
     pub size: Size,
     /// The colour of every frame.
     pub colour: Colour,
-    /// The size of the event grid.
+    /// The size of the event grid, which covers the same view as the frames.
     pub sensor: Size,
-    /// Each frame's exposure.
+    /// Each frame's exposure, in microseconds. An `.npz` sample keeps its own integer times.
     pub exposures: Vec<Span>,
     /// Sorted by time, and all inside the sensor.
     pub events: Vec<Event>,
-    /// What was repaired or dropped.
+    /// What was dropped, repaired or inferred, one line each, for the user to see.
     pub warnings: Vec<String>,
+    pub(crate) path: PathBuf,
+    pub(crate) frames: Vec<Frame>,
+    pub(crate) unit: TimeUnit,
 }
+
+/// Where a frame's pixels are.
+#[derive(Debug)]
+pub(crate) enum Frame {
+    File(PathBuf),
+    Decoded(Image),
+}
+
 impl Recording {
-    /// Opens a folder or an `.npz` sample.
-    pub fn open(path: impl AsRef<Path>, _options: &ReadOptions) -> Result<Recording> {
-        Err(Error::at_line(path.as_ref(), 1, "recordings cannot be read yet"))
+    /// Opens a folder of images with `frames.csv` and `events.csv`, or the two frames of an `.npz` sample.
+    pub fn open(path: impl AsRef<Path>, options: &ReadOptions) -> Result<Recording> {
+        let path = path.as_ref();
+        let mut recording = if path.metadata().in_file(path)?.is_dir() {
+            folder::read(path, options)?
+        } else {
+            sample::read_without_truth(path, options)?
+        };
+        recording.warn_of_frames_without_events();
+        Ok(recording)
     }
-    /// Decodes a frame.
+
+    /// Decodes the frame whose exposure is `exposures[index]`.
     pub fn frame(&self, index: usize) -> Result<Image> {
-        Image::read(index.to_string())
+        match self.frames.get(index) {
+            Some(Frame::Decoded(image)) => Ok(image.clone()),
+            Some(Frame::File(path)) => {
+                let image = Image::read(path)?;
+                // The file may have been replaced since the recording was opened.
+                same_format((image.size, image.colour), (self.size, self.colour)).in_file(path)?;
+                Ok(image)
+            }
+            None => Err(Error::new(&self.path, format!("there is no frame {index} among {}", self.frames.len()))),
+        }
     }
-    /// A time in the frame table's unit.
+
+    /// A time as exact text, in the unit and on the clock of the input's own frame table.
     pub fn format_time(&self, t: i64) -> String {
-        t.to_string()
+        clock::format(t, self.unit)
     }
+
+    fn warn_of_frames_without_events(&mut self) {
+        let is_empty = |exposure: &&Span| exposure.duration() > 0 && exposure.select(&self.events).is_empty();
+        let mut empty = self.exposures.iter().filter(is_empty);
+        if let Some(first) = empty.next() {
+            self.warnings.push(format!(
+                "{}: {} of {} exposures hold no events and cannot be deblurred; the first starts at {}",
+                self.path.display(),
+                1 + empty.count(),
+                self.exposures.len(),
+                self.format_time(first.start),
+            ));
+        }
+    }
+}
+
+/// Checks a frame against the recording's first.
+pub(crate) fn same_format(frame: (Size, Colour), first: (Size, Colour)) -> Parsed<()> {
+    let describe = |(size, colour)| format!("{size} {}", if colour == Colour::Grey { "grey" } else { "colour" });
+    if frame == first {
+        return Ok(());
+    }
+    Err(format!("the image is {}, but the first frame is {}", describe(frame), describe(first)))
 }

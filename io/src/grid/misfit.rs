@@ -1,0 +1,72 @@
+//! Events that lie outside the sensor, and the likely reason.
+
+use evsharp_core::Size;
+
+use super::{Point, inside};
+
+/// A tally of how coordinates fit a sensor.
+pub(crate) struct Misfit {
+    sensor: Size,
+    total: usize,
+    pub(crate) outside: usize,
+    outside_if_swapped: usize,
+    least: (i64, i64),
+    most: (i64, i64),
+}
+
+impl Misfit {
+    pub(crate) fn new(sensor: Size) -> Self {
+        let (least, most) = ((i64::MAX, i64::MAX), (i64::MIN, i64::MIN));
+        Self { sensor, total: 0, outside: 0, outside_if_swapped: 0, least, most }
+    }
+
+    pub(super) fn of(points: impl Iterator<Item = Point>, sensor: Size) -> Self {
+        let mut misfit = Self::new(sensor);
+        for (x, y) in points.map(Point::rounded) {
+            misfit.place(x, y);
+        }
+        misfit
+    }
+
+    /// Counts an event, and gives its pixel if it has one.
+    pub(crate) fn place(&mut self, x: i64, y: i64) -> Option<(u16, u16)> {
+        let pixel = inside((x, y), self.sensor);
+        self.total += 1;
+        self.outside += usize::from(pixel.is_none());
+        self.outside_if_swapped += usize::from(inside((y, x), self.sensor).is_none());
+        self.least = (self.least.0.min(x), self.least.1.min(y));
+        self.most = (self.most.0.max(x), self.most.1.max(y));
+        pixel
+    }
+
+    /// The most events that glitches explain: one in a hundred, or three of a short list.
+    fn few(&self) -> usize {
+        (self.total / 100).max((self.total / 3).min(3))
+    }
+
+    pub(super) fn is_many(&self) -> bool {
+        self.outside > self.few()
+    }
+
+    pub(crate) fn is_swapped(&self) -> bool {
+        self.is_many() && self.outside_if_swapped <= self.few() && 10 * self.outside_if_swapped < self.outside
+    }
+
+    /// Whether the events span the sensor exactly, but as MATLAB numbers it.
+    pub(super) fn counts_from_one(&self) -> bool {
+        self.least == (1, 1) && self.most == (self.sensor.width as i64, self.sensor.height as i64)
+    }
+
+    pub(crate) fn describe(&self) -> String {
+        let Self { sensor, total, outside, least, most, .. } = self;
+        let cause = if self.is_swapped() { ", so x and y seem to be swapped" } else { "" };
+        format!(
+            "{outside} of {total} events lie outside {sensor} (x runs from {} to {}, y from {} to {}){cause}",
+            least.0, most.0, least.1, most.1
+        )
+    }
+
+    pub(crate) fn warning(&self) -> Option<String> {
+        (self.outside > 0).then(|| format!("{} and were dropped", self.describe()))
+    }
+}

@@ -1,0 +1,11 @@
+//! Tables as people, scripts and spreadsheets write them.
+
+mod decimal;
+mod header;
+mod layout;
+mod table;
+
+pub(crate) use decimal::Decimal;
+pub(crate) use header::Header;
+pub(crate) use layout::{Line, Schema};
+pub(crate) use table::{Row, Table};

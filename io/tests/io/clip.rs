@@ -1,0 +1,76 @@
+//! Small recordings, written as text.
+
+use std::fs;
+
+use evsharp_core::{Colour, Event, Size, Span};
+use evsharp_io::{Image, Pixels, ReadOptions, Recording, Result};
+use tempfile::TempDir;
+
+pub const SIZE: Size = Size::new(48, 32);
+pub const FRAMES: &str = "file,start,end\na.png,0,20000\nb.png,25000,45000\n";
+pub const EXPOSURES: [Span; 2] = [Span::new(0, 20_000), Span::new(25_000, 45_000)];
+
+/// A folder with two black frames, `a.png` and `b.png`.
+pub struct Clip(pub TempDir);
+
+impl Clip {
+    pub fn new() -> Self {
+        let clip = Self(TempDir::new().unwrap());
+        clip.paint("a.png", |_, _| 0);
+        clip.paint("b.png", |_, _| 0);
+        clip
+    }
+
+    pub fn paint(&self, name: &str, level: impl Fn(usize, usize) -> u8) {
+        let pixels = Pixels::U8((0..SIZE.area()).map(|index| level(index % SIZE.width, index / SIZE.width)).collect());
+        Image { size: SIZE, colour: Colour::Grey, pixels }.write_png(self.0.path().join(name)).unwrap();
+    }
+
+    pub fn open(&self, frames: &str, events: impl AsRef<[u8]>) -> Result<Recording> {
+        self.open_with(frames, events, &ReadOptions::default())
+    }
+
+    pub fn open_with(&self, frames: &str, events: impl AsRef<[u8]>, options: &ReadOptions) -> Result<Recording> {
+        fs::write(self.0.path().join("frames.csv"), frames).unwrap();
+        fs::write(self.0.path().join("events.csv"), events).unwrap();
+        Recording::open(self.0.path(), options)
+    }
+}
+
+/// One event at each of `pixels`, in a scattered order, spread over the exposures.
+pub fn events_at(pixels: impl Iterator<Item = (usize, usize)>) -> Vec<Event> {
+    let mut pixels: Vec<_> = pixels.collect();
+    pixels.sort_by_key(|(x, y)| (x * 7919 + y * 104_729) % 1009);
+    let event = |(index, &(x, y)): (usize, &(usize, usize))| Event {
+        t: (index * 45_000 / pixels.len()) as i64 + 1,
+        x: x as u16,
+        y: y as u16,
+        brighter: index % 3 == 0,
+    };
+    pixels.iter().enumerate().map(event).collect()
+}
+
+pub fn pixels(size: Size) -> impl Iterator<Item = (usize, usize)> {
+    (0..size.area()).map(move |index| (index % size.width, index / size.width))
+}
+
+/// Events all over the frame.
+pub fn events() -> Vec<Event> {
+    events_at(pixels(SIZE).step_by(5))
+}
+
+/// `head`, then `row` for each event with `{t}`, `{x}`, `{y}` and `{p}` filled in.
+pub fn table(head: &str, row: &str, events: &[Event]) -> String {
+    table_with(head, row, events, |t| t.to_string())
+}
+
+pub fn table_with(head: &str, row: &str, events: &[Event], time: impl Fn(i64) -> String) -> String {
+    events.iter().fold(head.to_owned(), |text, event| {
+        let row = row.replace("{t}", &time(event.t)).replace("{p}", if event.brighter { "1" } else { "0" });
+        text + &row.replace("{x}", &event.x.to_string()).replace("{y}", &event.y.to_string())
+    })
+}
+
+pub fn plain(events: &[Event]) -> String {
+    table("t,x,y,p\n", "{t},{x},{y},{p}\n", events)
+}

@@ -1,0 +1,36 @@
+//! The crate as its users see it: files in, values or one clear message out.
+
+mod checkpoints;
+mod clip;
+mod images;
+mod samples;
+mod sensors;
+mod tables;
+mod times;
+mod zips;
+
+use std::fmt::Debug;
+
+/// Asserts that `result` is an error of one line that holds all of `parts`.
+#[track_caller]
+fn assert_refused<T: Debug>(result: evsharp_io::Result<T>, parts: &[&str]) {
+    let message = result.unwrap_err().to_string();
+    assert!(!message.contains('\n') && parts.iter().all(|part| message.contains(part)), "{message}");
+}
+
+#[track_caller]
+fn assert_warned(recording: &evsharp_io::Recording, part: &str) {
+    assert!(recording.warnings.iter().any(|warning| warning.contains(part)), "{:?}", recording.warnings);
+}
+
+/// Every prefix of `bytes`, then `bytes` with each one in turn changed in each of a few ways.
+fn damaged(bytes: &[u8]) -> impl Iterator<Item = Vec<u8>> {
+    let changed = (0..bytes.len()).flat_map(move |index| {
+        [0x01, 0x10, 0xff].map(|bits| {
+            let mut copy = bytes.to_vec();
+            copy[index] ^= bits;
+            copy
+        })
+    });
+    (0..bytes.len()).map(|length| bytes[..length].to_vec()).chain(changed)
+}
