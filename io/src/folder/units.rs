@@ -79,10 +79,16 @@ impl Times {
     }
 
     fn of_events(events: &EventTable) -> Option<Self> {
-        // One stray time, such as a zero, would stretch the range over any clock.
-        let strays = if events.rows.len() >= 100 { 2 } else { 0 };
-        let rows = &events.rows[strays..events.rows.len() - strays];
-        Some(Self { first: rows.first()?.t, last: rows.last()?.t, are_whole: rows.iter().all(|row| row.t.is_whole()) })
+        let rows = &events.rows;
+        let (mut first, mut last) = (rows.first()?.t, rows.last()?.t);
+        // A stray time, such as a zero, would stretch the range over any clock.
+        if rows.len() >= 100 {
+            let (early, late) = (rows[2].t, rows[rows.len() - 3].t);
+            let is_stray = |gap: f64| gap > late.minus(early);
+            first = if is_stray(early.minus(first)) { early } else { first };
+            last = if is_stray(last.minus(late)) { late } else { last };
+        }
+        Some(Self { first, last, are_whole: rows.iter().all(|row| row.t.is_whole()) })
     }
 
     fn describe(&self, unit: Option<TimeUnit>) -> String {
@@ -138,8 +144,8 @@ fn choose(candidates: &[Units], exposed: &Times, fired: &Times, few_events: bool
         }
     }
     let is_far_from_zero = fired.last.minus(fired.first) < fired.first.to_f64();
-    let is_alone = meeting.len() == 1 && (best.frames == best.events || is_far_from_zero || share >= SOME_OVERLAP);
-    if candidates.len() == 1 || share >= CLEAR_OVERLAP || is_alone {
+    let is_credible = best.frames == best.events || is_far_from_zero || !written_alike && share >= SOME_OVERLAP;
+    if candidates.len() == 1 || share >= CLEAR_OVERLAP || meeting.len() == 1 && is_credible {
         return Ok(best);
     }
     Err(format!(

@@ -4,6 +4,8 @@
 //! view. A sensor's noise fills its grid up to all four edges, and motion seldom does. Whatever is concluded from
 //! that is reported, and where it leaves a real choice the user is asked.
 
+use std::cell::LazyCell;
+
 use evsharp_core::Size;
 
 use super::{Change, Point, inside, same_aspect};
@@ -46,26 +48,30 @@ pub(super) fn sensor(
     let is_filled = could_be_sensor && (exact_fraction || fills(pixels, core));
     let reach = super::scale(frame, whole).into_iter().fold(0.0, f64::max);
 
+    let change = LazyCell::new(change);
+    let frames_favour = |sensor, rival| change.as_ref().is_some_and(|change| change.favours(sensor, rival));
+    let fitting = || whole_fractions(frame).filter(|size| size.width >= core.width && size.height >= core.height);
     // Whether the frames show that the events are in their own pixels, as against any coarser grid that fits.
-    let frames_agree = || {
-        let holds_events = |size: &Size| size.width >= core.width && size.height >= core.height;
-        let mut rivals = whole_fractions(frame).filter(holds_events).chain([core]);
-        change().is_some_and(|change| rivals.all(|rival| change.favours(frame, rival)))
+    let frames_agree = || fitting().chain([core]).all(|rival| frames_favour(frame, rival));
+    // Events that stop exactly at one far edge of a coarser grid, where the frames bear that grid out.
+    let borne_out = || {
+        let mut touched = fitting().filter(|size| size.width == core.width || size.height == core.height);
+        touched.find(|&size| count >= FEW_EVENTS && frames_favour(size, frame))
     };
-    let sensor = if is_filled && !same_aspect(frame, core) {
-        if !frames_agree() {
-            return Err(format!(
-                "the events fill {core} and the frames are {frame}: {ASPECTS_DIFFER}; \
-                 if only part of the view moved, give --sensor {frame}"
-            ));
-        }
-        frame
-    } else if is_filled && across.max(down) < FULL_REACH {
-        if frames_agree() { frame } else { core }
-    } else if reach >= FULL_REACH {
+
+    let sensor = if is_filled && same_aspect(frame, core) {
+        if across.max(down) >= FULL_REACH || frames_agree() { frame } else { core }
+    } else if reach >= FULL_REACH && !is_filled {
         return Ok(frame);
-    } else if count < FEW_EVENTS || reach > 0.5 || frames_agree() {
+    } else if let Some(size) = borne_out() {
+        size
+    } else if count < FEW_EVENTS || reach > 0.5 && !is_filled || frames_agree() {
         frame
+    } else if is_filled {
+        return Err(format!(
+            "the events fill {core} and the frames are {frame}: {ASPECTS_DIFFER}; \
+             if only part of the view moved, give --sensor {frame}"
+        ));
     } else {
         return Err(format!(
             "the events reach only {whole} of the {frame} frames, so either the sensor is coarser or only part of \

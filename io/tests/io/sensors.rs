@@ -53,6 +53,15 @@ fn motion_in_a_corner_is_not_taken_for_a_coarser_grid() {
 }
 
 #[test]
+fn the_frames_bear_out_a_coarser_grid_that_is_partly_filled() {
+    let clip = Clip::new();
+    let blob = |x: usize, y: usize| x >= 12 && (3..9).contains(&y);
+    clip.paint("b.png", |x, y| 200 * u8::from(blob(x / 2, y / 2)));
+    let events = events_at(pixels(Size::new(24, 16)).filter(|&(x, y)| blob(x, y)));
+    assert_eq!(clip.open(FRAMES, plain(&events)).unwrap().sensor, Size::new(24, 16));
+}
+
+#[test]
 fn motion_past_the_middle_is_on_the_frames_own_grid() {
     let events = events_at(pixels(SIZE).filter(|&(x, y)| (15..35).contains(&x) && (10..20).contains(&y)));
     let recording = Clip::new().open(FRAMES, plain(&events)).unwrap();
