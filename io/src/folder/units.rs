@@ -105,7 +105,7 @@ fn likely_units(times: &Times, exposure: f64) -> Vec<TimeUnit> {
     if let Some(unit) = TimeUnit::ALL.into_iter().filter(is_possible).find(is_date) {
         return vec![unit];
     }
-    // Each choice leaves at least a thousand microseconds in the exposure, so a wrong one loses no detail.
+    // Any but seconds leaves a thousand microseconds or more in the exposure, so a wrong choice loses no detail.
     let likeliest = match exposure {
         0.0 if times.are_whole => TimeUnit::Microseconds,
         ..2.0 => TimeUnit::Seconds,

@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use super::pickle::{Id, Object, Pickle, Value};
 use crate::error::Parsed;
 
-/// An opcode makes at most two values, so this bounds memory. A Lightning checkpoint of SAN has some 20,000.
+/// An opcode makes at most one value, so this bounds memory. A tensor takes a few dozen.
 const MOST_OPCODES: usize = 4_000_000;
 
 const STOP: u8 = b'.';

@@ -23,7 +23,7 @@ pub(crate) struct Line {
 
 impl Line {
     /// Splits at the delimiter that scores highest.
-    fn best(text: &[u8], score: impl Fn(&Line) -> usize) -> Self {
+    fn best<Score: Ord>(text: &[u8], score: impl Fn(&Line) -> Score) -> Self {
         let splits = DELIMITERS.into_iter().rev().map(|delimiter| {
             let mut record = csv::ByteRecord::new();
             let read = reader(text, delimiter).read_byte_record(&mut record);
@@ -63,13 +63,16 @@ impl Layout {
     pub(super) fn scan(text: &[u8], schema: &Schema) -> Self {
         let known = |header: &Header| schema.names.iter().filter(|names| header.has(names)).count();
         let mut layout = Self::default();
-        // What follows a plain header is a row, even a faulty one.
-        let mut rows_are_due = false;
+        let mut plain_header_delimiter = None;
         for whole_line in text.split_inclusive(|&byte| is_line_break(byte)) {
             let bare = without_comment_mark(whole_line.trim_ascii());
             let is_comment = bare.len() < whole_line.trim_ascii().len();
             if bare.iter().any(u8::is_ascii_alphanumeric) {
-                let row = Line::best(whole_line, Line::numbers);
+                // What follows a header that is no comment is a row, even a faulty one.
+                let rows_are_due = plain_header_delimiter.is_some();
+                let is_like_header =
+                    |line: &Line| Some(line.delimiter) == plain_header_delimiter && line.fields.len() > 2;
+                let row = Line::best(whole_line, |line| (is_like_header(line), line.numbers()));
                 if !is_comment && ((schema.is_row)(&row) || rows_are_due && row.numbers() > 0) {
                     layout.first_row = Some(row);
                     break;
@@ -80,7 +83,8 @@ impl Layout {
                 let is_prose = (is_comment || names.delimiter == b' ') && header.width() > known(&header) + 1;
                 let least = if is_prose { 4 } else { 2 }.max(layout.header.as_ref().map_or(0, known));
                 if known(&header) >= least && !(is_comment && rows_are_due) {
-                    (layout.header, layout.header_fields, rows_are_due) = (Some(header), names.fields, !is_comment);
+                    plain_header_delimiter = (!is_comment).then_some(names.delimiter);
+                    (layout.header, layout.header_fields) = (Some(header), names.fields);
                 } else if let Some(size) = size(bare) {
                     layout.size = Some(size);
                 } else if rows_are_due && !is_comment {
@@ -112,7 +116,9 @@ pub(super) fn is_line_break(byte: u8) -> bool {
 
 #[inline]
 pub(super) fn without_comment_mark(line: &[u8]) -> &[u8] {
+    const SPREADSHEET_ERRORS: [&[u8]; 6] = [b"#DIV/0!", b"#N/A", b"#NAME?", b"#NUM!", b"#REF!", b"#VALUE!"];
     match line {
+        [b'#', ..] if SPREADSHEET_ERRORS.iter().any(|error| line.starts_with(error)) => line,
         [b'#' | b'%', rest @ ..] | [b'/', b'/', rest @ ..] => rest.trim_ascii_start(),
         _ => line,
     }

@@ -64,6 +64,7 @@ fn a_faulty_row_is_refused_with_its_line() {
         ("9,1,1,-1", "both 0 and -1"),
         ("9,1,1", "polarity is missing"),
         ("9,nan,1,1", "x is \"nan\""),
+        ("#DIV/0!,1,1,1", "time is \"#DIV/0!\""),
         ("9,5,1,1,1", "5 fields"),
     ] {
         for end in ["\n", "\r\n"] {
@@ -73,6 +74,7 @@ fn a_faulty_row_is_refused_with_its_line() {
     }
     assert_refused(clip.open(FRAMES, "t,x,y,p\n5,1,1,2"), &["line 2", "polarity"]);
     assert_refused(clip.open(FRAMES, "t,x,y,p,note\n5,1,1,1,\"a\n6,1,1,1,b\n"), &["never closed"]);
+    assert_refused(clip.open("file;start;end\na.png;1.000,5;2.000,5\n", ""), &["line 2", "\"1.000,5\""]);
     assert_refused(clip.open("file,start,end\na.png,9,5\n", ""), &["frames.csv: line 2", "before its start"]);
 }
 
