@@ -23,6 +23,8 @@ const SCHEMA: Schema =
 const ASSUMED_ORDER: &str = " (with no header, the columns were read as t,x,y,p; --columns gives another order)";
 
 /// An event as the table has it: the unit of its time and the grid of its place are not known yet.
+// Aligned like `Event`, or the events could not take over the rows' memory.
+#[repr(align(8))]
 pub(super) struct EventRow {
     pub(super) t: Decimal,
     pub(super) point: Point,
