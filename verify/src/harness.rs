@@ -1,12 +1,14 @@
 //! The one harness: runs a case on back ends and holds each value to its own error bound.
 
+use std::hash::{BuildHasher, RandomState};
+
 use evsharp_core::{
     Backend, Shape,
     cpu::{Algorithm, Cpu, InstructionSet},
 };
 use proptest::{
     strategy::Strategy,
-    test_runner::{Config, TestCaseError, TestRunner},
+    test_runner::{Config, RngSeed, TestCaseError, TestRunner, contextualize_config},
 };
 
 use crate::{Case, Rounding, reference};
@@ -83,9 +85,11 @@ pub fn check(subjects: &[Subject], case: &Case) -> Result<(), Failure> {
 /// `PROPTEST_RNG_SEED` fixes the cases, and `PROPTEST_CASES` overrides their number.
 pub fn check_property(subjects: &[Subject], cases: impl Strategy<Value = Case>, count: u32) -> Result<(), String> {
     let config = Config { cases: count, max_shrink_iters: 64, failure_persistence: None, ..Config::default() };
-    TestRunner::new(proptest::test_runner::contextualize_config(config))
+    let config = contextualize_config(config);
+    let seed = if let RngSeed::Fixed(seed) = config.rng_seed { seed } else { RandomState::new().hash_one(()) };
+    TestRunner::new(Config { rng_seed: RngSeed::Fixed(seed), ..config })
         .run(&cases, |case| check(subjects, &case).map_err(|failure| TestCaseError::fail(failure.to_string())))
-        .map_err(|error| error.to_string())
+        .map_err(|error| format!("{error}PROPTEST_RNG_SEED={seed} repeats this."))
 }
 
 /// The L2 norm of the difference over that of `expected`: the measure for whole networks.

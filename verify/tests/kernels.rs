@@ -1,7 +1,11 @@
 //! Every CPU kernel against its reference, on every instruction set and with every algorithm.
 
-use evsharp_core::cpu::Algorithm;
-use evsharp_verify::{Subject, cases, check_property};
+use evsharp_core::{
+    Graph, Shape, Size,
+    cpu::Algorithm,
+    ops::{Filter, Implicit, Scale},
+};
+use evsharp_verify::{Case, Subject, Values, cases, check, check_property};
 
 macro_rules! kernels {
     ($($op:ident: $count:literal cases with $algorithms:expr;)*) => {$(
@@ -24,4 +28,22 @@ kernels! {
     mix: 64 cases with [Algorithm::Direct];
     resample: 128 cases with [Algorithm::Direct];
     sparse_conv: 96 cases with [Algorithm::Direct];
+}
+
+/// Every corner gives exactly 1 * 1 - 1 = 0. A blend before that layer rounds, and its bound must allow for it.
+#[test]
+fn implicit_with_a_last_layer_that_cancels() {
+    let mut graph = Graph::new();
+    let inputs = [Size::new(3, 64), Size::new(7, 15)].map(|size| graph.input(Shape::new(1, size, 1)).unwrap());
+    let (geometry, layers) = (Filter::linear("geometry", 4, 1), vec![Filter::linear("last", 1, 1)]);
+    let op = Implicit { geometry, layers, rows: Scale { fine: 15, coarse: 64 }, columns: Scale { fine: 7, coarse: 3 } };
+    let output = graph.apply(op, &inputs).unwrap();
+    graph.keep(output);
+
+    let mut case = Case::seeded(graph, 0, Values::Integers);
+    case.inputs.values_mut().for_each(|values| values.fill(0.0));
+    for (name, value) in [("geometry.weight", 0.0), ("geometry.bias", 1.0), ("last.weight", 1.0), ("last.bias", -1.0)] {
+        case.parameters.get_mut(name).unwrap().values.fill(value);
+    }
+    check(&Subject::cpus(&[Algorithm::Direct]), &case).unwrap();
 }

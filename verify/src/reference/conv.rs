@@ -5,8 +5,8 @@ use super::{Array, Ball, Context, ball::UNIT, layer_output, square};
 /// The rounding that a convolution is allowed, beyond that of summing its products in any order.
 ///
 /// A transform-based algorithm mixes all inputs of a tile, so an output's error depends on inputs that its own sum
-/// never reads. Its allowance is `growth` roundings of the sum of each weight's magnitude times the largest input of
-/// that channel within `reach` pixels.
+/// never reads. Each channel is allowed `growth` roundings of the sum of its weights' magnitudes times its largest
+/// input within `reach` pixels. Channels round independently, so their allowances add in squares.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Rounding {
     /// How far from an output the inputs of its tile can lie.
@@ -23,8 +23,8 @@ impl Rounding {
     pub fn of(algorithm: Algorithm) -> Self {
         match algorithm {
             Algorithm::Direct => Self::SUMS,
-            Algorithm::Winograd6 => Self { reach: 4, growth: 64.0 },
-            Algorithm::Winograd8 => Self { reach: 6, growth: 256.0 },
+            Algorithm::Winograd6 => Self { reach: 4, growth: 128.0 },
+            Algorithm::Winograd8 => Self { reach: 6, growth: 1024.0 },
         }
     }
 }
@@ -42,10 +42,11 @@ pub fn conv(context: Context<'_>, filter: &Filter, input: &Array) -> Array {
     Array::from_fn(input.shape.with_channels(filter.outputs()), |at @ [n, y, x, output]| {
         let mut sum = layer_output(values, output, around(at, filter.side() / 2));
         if filter.side() > 1 {
-            for (channel, largest) in largest.pixel(n, y as i64, x as i64).iter().enumerate() {
-                let weights: f32 = values.kernel(output, channel).iter().map(|weight| weight.abs()).sum();
-                sum.error += growth * UNIT * f64::from(weights) * largest.value;
-            }
+            let magnitudes = largest.pixel(n, y as i64, x as i64).iter().enumerate().map(|(channel, largest)| {
+                values.kernel(output, channel).iter().map(|&weight| f64::from(weight).abs()).sum::<f64>()
+                    * largest.value
+            });
+            sum.error += growth * UNIT * magnitudes.fold(0.0, f64::hypot);
         }
         sum
     })

@@ -2,13 +2,16 @@ use evsharp_core::ops::{Filter, Implicit, Scale};
 
 use super::{Array, Ball, Context, ball::UNIT, indices, layer_output};
 
-/// The MLP runs whole at all four corners, and the blend comes last.
+/// The MLP runs whole at all four corners, and the blend comes last. A kernel may blend before the last layer, which
+/// is linear, so the bound is that of whichever order rounds more.
 pub fn implicit(context: Context<'_>, op: &Implicit, coarse: &Array, fine: &Array) -> Array {
     let linear = |filter: &Filter, x: &[Ball]| -> Vec<Ball> {
         let values = context.values(filter);
         (0..filter.outputs()).map(|output| layer_output(values, output, [x].iter())).collect()
     };
     let cell = |scale: Scale| Ball::rounded(2.0 * scale.coarse as f64 / scale.fine as f64, 1);
+    let rectified = |x: Vec<Ball>| -> Vec<Ball> { x.iter().map(|ball| ball.through(|x| x.max(0.0), 0)).collect() };
+    let (last, hidden_layers) = op.layers.split_last().expect("the op has a layer");
     let mut result = Array { shape: fine.shape, values: Vec::new() };
     for [n, y, x, _] in indices(fine.shape.with_channels(1)) {
         let corners = [(-1, -1), (-1, 1), (1, -1), (1, 1)].map(|(side_y, side_x)| {
@@ -18,17 +21,20 @@ pub fn implicit(context: Context<'_>, op: &Implicit, coarse: &Array, fine: &Arra
             let features = coarse.pixel(n, coarse_y, coarse_x).iter().zip(fine.pixel(n, fine_y, fine_x));
             let first =
                 linear(&op.geometry, &geometry).into_iter().zip(features).map(|(g, (&a, &b))| Ball::sum([g, a, b]));
-            let prediction = op.layers.iter().fold(first.collect(), |x: Vec<Ball>, layer| {
-                linear(layer, &x.iter().map(|ball| ball.through(|x| x.max(0.0), 0)).collect::<Vec<_>>())
-            });
-            (prediction, (dy * dx).abs() + 1e-9)
+            let hidden = hidden_layers.iter().fold(rectified(first.collect()), |x, layer| rectified(linear(layer, &x)));
+            (hidden, (dy * dx).abs() + 1e-9)
         });
         let total: f64 = corners.iter().map(|(_, area)| area).sum();
         // Besides its own roundings, a weight may be dropped if it is below f32's resolution at 1.
         let weight = |area: f64| Ball { value: area / total, error: UNIT * (12.0 * area / total + 0.25) };
         let weights = corners.iter().rev().map(|(_, area)| weight(*area));
-        let blend = |channel: usize| Ball::dot(corners.iter().map(|(values, _)| values[channel]).zip(weights.clone()));
-        result.values.extend((0..fine.shape.channels).map(blend));
+        let blend = |corners: [Vec<Ball>; 4]| -> Vec<Ball> {
+            (0..fine.shape.channels).map(|c| Ball::dot(corners.iter().map(|x| x[c]).zip(weights.clone()))).collect()
+        };
+        let hidden = corners.clone().map(|(hidden, _)| hidden);
+        let (defined, blended_first) = (blend(hidden.clone().map(|x| linear(last, &x))), linear(last, &blend(hidden)));
+        let either = |(a, b): (&Ball, &Ball)| Ball { value: a.value, error: a.error.max(b.error) };
+        result.values.extend(defined.iter().zip(&blended_first).map(either));
     }
     result
 }
