@@ -27,7 +27,7 @@ pub enum Precision {
 }
 
 /// The sizes and resources of a deblurrer.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Config {
     pub(crate) camera: Camera,
     pub(crate) device: Device,

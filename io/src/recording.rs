@@ -64,6 +64,14 @@ impl Recording {
         }
     }
 
+    /// The image files that the frames are read from.
+    pub fn frame_files(&self) -> impl Iterator<Item = &Path> {
+        self.frames.iter().filter_map(|frame| match frame {
+            Frame::File(path) => Some(path.as_path()),
+            Frame::Decoded(_) => None,
+        })
+    }
+
     /// A time as exact text, in the unit and on the clock of the input's own frame table.
     pub fn format_time(&self, t: i64) -> String {
         clock::format(t, self.unit)

@@ -1,0 +1,152 @@
+//! `evsharp deblur`.
+
+use std::{
+    path::{Path, PathBuf},
+    sync::mpsc::{SyncSender, sync_channel},
+    thread,
+};
+
+use anyhow::{Context, Result};
+use clap::Args;
+use evsharp::{Deblurrer, Method, Size, Span};
+use evsharp_io::{ColumnOrder, Image, ReadOptions, Recording, TimeUnit};
+use rayon::iter::{ParallelBridge, ParallelIterator};
+
+use crate::{
+    engine::{self, EngineOptions, MethodName},
+    report,
+    results::{Format, Results},
+};
+
+/// Write sharp frames from a recording
+#[derive(Args, Default)]
+pub struct Arguments {
+    /// A folder with images, frames.csv and events.csv; or an .npz sample
+    input: PathBuf,
+
+    /// The folder for <frame>_<latent>.png and frames.csv
+    #[arg(short, long, value_name = "OUT")]
+    output: PathBuf,
+
+    /// [default: san with --weights, otherwise edi]
+    #[arg(long, value_enum)]
+    method: Option<MethodName>,
+
+    /// Positions within each exposure, from 0 (its start) to 1 (its end)
+    #[arg(long, value_name = "LIST", value_delimiter = ',', default_value = "0.5", value_parser = position)]
+    at: Vec<f64>,
+
+    /// Spread N frames evenly over each exposure, ends included
+    #[arg(long, value_name = "N", conflicts_with = "at", value_parser = clap::value_parser!(u16).range(1..))]
+    count: Option<u16>,
+
+    /// The kind of file to write
+    #[arg(long, value_enum, default_value_t)]
+    format: Format,
+
+    /// Replace the results of an earlier run in OUT
+    #[arg(long)]
+    overwrite: bool,
+
+    /// The size of the event grid [default: stated in events.csv, or inferred]
+    #[arg(long, value_name = "WxH", value_parser = size, help_heading = "Recording")]
+    sensor: Option<Size>,
+
+    /// s, ms, us or ns, for tables whose header names no unit [default: inferred]
+    #[arg(long, value_name = "UNIT", help_heading = "Recording")]
+    time_unit: Option<TimeUnit>,
+
+    /// The order of the columns of events.csv, such as x,y,t,p [default: its header, or t,x,y,p]
+    #[arg(long, value_name = "ORDER", help_heading = "Recording")]
+    columns: Option<ColumnOrder>,
+
+    #[command(flatten)]
+    engine: EngineOptions,
+}
+
+fn position(text: &str) -> Result<f64, &'static str> {
+    text.trim()
+        .parse()
+        .ok()
+        .filter(|position| (0.0..=1.0).contains(position))
+        .ok_or("a position is a number from 0 to 1")
+}
+
+fn size(text: &str) -> Result<Size, &'static str> {
+    let side = |text: &str| text.trim().parse::<u16>().ok().filter(|&side| side > 0).map(usize::from);
+    let size = text.split_once(['x', 'X']).and_then(|(width, height)| Some(Size::new(side(width)?, side(height)?)));
+    size.ok_or("a size is a width and a height from 1 to 65535, as in 346x260")
+}
+
+impl Arguments {
+    /// `evsharp deblur INPUT -o OUTPUT --count COUNT`.
+    pub fn new(input: &Path, output: &Path, count: u16) -> Self {
+        Self { input: input.to_owned(), output: output.to_owned(), count: Some(count), ..Self::default() }
+    }
+
+    fn positions(&self) -> Vec<f64> {
+        match self.count {
+            None => self.at.clone(),
+            Some(1) => vec![0.5],
+            Some(count) => (0..count).map(|latent| f64::from(latent) / f64::from(count - 1)).collect(),
+        }
+    }
+}
+
+pub fn run(arguments: &Arguments) -> Result<()> {
+    let Arguments { input, output, engine, sensor, time_unit, columns, .. } = arguments;
+    engine.limit_threads()?;
+    let results = Results::check(output, arguments.format, arguments.overwrite)?;
+    let method = engine.method(arguments.method)?;
+    let recording = Recording::open(input, &ReadOptions { sensor: *sensor, time_unit: *time_unit, columns: *columns })?;
+    report::warnings(&recording.warnings);
+    let method = match method {
+        Some(method) => method,
+        None => Method::Edi { threshold: engine::estimate_threshold(&recording, input)? },
+    };
+    let name =
+        if let Method::Edi { threshold } = method { format!("EDI at threshold {threshold:.3}") } else { "SAN".into() };
+    let mut deblurrer = Deblurrer::new(method, engine.config(&recording))?;
+
+    results.begin(&recording)?;
+    let positions = arguments.positions();
+    let progress = report::progress(recording.exposures.len() * positions.len(), "images");
+    // Files are encoded while the next images are rendered. The short queue bounds the memory.
+    let (queue, rendered) = sync_channel::<(String, Image)>(2);
+    let rows = thread::scope(|scope| {
+        let write = |(name, image): (String, Image)| results.write_image(&name, &image).inspect(|()| progress.inc(1));
+        let writer = scope.spawn(move || rendered.into_iter().par_bridge().try_for_each(write));
+        let rows = render(input, &recording, &mut deblurrer, &positions, &results, queue);
+        // If the writer failed, that is also why rendering stopped.
+        writer.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))?;
+        rows
+    })?;
+    progress.finish_and_clear();
+    results.finish(&rows)?;
+    report::result(format_args!("{name}: wrote {} images of {} to {}", rows.len(), recording.size, output.display()))
+}
+
+/// Queues every latent frame, and gives the rows of their table.
+fn render(
+    input: &Path,
+    recording: &Recording,
+    deblurrer: &mut Deblurrer,
+    positions: &[f64],
+    results: &Results,
+    queue: SyncSender<(String, Image)>,
+) -> Result<Vec<(String, String, String)>> {
+    let mut rows = Vec::new();
+    for (index, &exposure) in recording.exposures.iter().enumerate() {
+        let (frame, place) = (recording.frame(index)?, || format!("{}: frame {index}", input.display()));
+        let mut shot =
+            deblurrer.expose(frame.samples(), exposure, exposure.select(&recording.events)).with_context(place)?;
+        for (latent, &position) in positions.iter().enumerate() {
+            let (name, time, mut image) =
+                (results.image_name(index, latent), exposure.time_at(position), results.blank_like(&frame));
+            shot.render(Span::at(time), image.samples_mut()).with_context(place)?;
+            rows.push((name.clone(), recording.format_time(time), recording.format_time(time)));
+            queue.send((name, image))?;
+        }
+    }
+    Ok(rows)
+}

@@ -1,0 +1,125 @@
+//! `evsharp eval`.
+
+use std::path::PathBuf;
+
+use anyhow::{Context, Result, bail, ensure};
+use clap::{Args, ValueEnum};
+use evsharp::{Config, Deblurrer, Method, Span};
+use evsharp_io::{Recording, Sample, SharpFrame};
+use evsharp_train::metrics::{Planes, Scores};
+
+use crate::{
+    engine::{self, EngineOptions, MethodName},
+    report,
+};
+
+/// Score a method on DATASET/test, by the protocol of the GEM paper
+#[derive(Args)]
+pub struct Arguments {
+    /// A folder whose test/ holds .npz samples with sharp frames
+    dataset: PathBuf,
+
+    /// [default: san with --weights, otherwise edi]
+    #[arg(long, value_enum)]
+    method: Option<Scored>,
+
+    /// Score in grey (BT.601)
+    #[arg(long)]
+    grey: bool,
+
+    /// Print one JSON object: psnr, ssim, ssim_gaussian and images
+    #[arg(long)]
+    json: bool,
+
+    #[command(flatten)]
+    engine: EngineOptions,
+}
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+enum Scored {
+    /// The blurry frame itself, as a baseline
+    Blur,
+    /// The event-based double integral
+    Edi,
+    /// The Scale-Aware Network, which needs --weights
+    San,
+}
+
+pub fn run(arguments: &Arguments) -> Result<()> {
+    let engine = &arguments.engine;
+    engine.limit_threads()?;
+    let method = match arguments.method {
+        Some(Scored::Blur) if engine.names_a_method() => bail!("--method blur takes no --weights and no --threshold"),
+        Some(Scored::Blur) | None => engine.method(None)?,
+        Some(Scored::Edi) => engine.method(Some(MethodName::Edi))?,
+        Some(Scored::San) => engine.method(Some(MethodName::San))?,
+    };
+    let paths = evsharp_io::list_samples(&arguments.dataset, "test")?;
+    let progress = report::progress(paths.len(), "samples");
+    let (mut scores, mut compiled) = (Vec::new(), None::<(Config, Deblurrer)>);
+    for path in &paths {
+        let sample = Sample::open(path)?;
+        progress.suspend(|| report::warnings(&sample.recording.warnings));
+        let config = engine.config(&sample.recording);
+        let reusable = method.is_some() && compiled.as_ref().is_some_and(|(built_for, _)| *built_for == config);
+        if !reusable && arguments.method != Some(Scored::Blur) {
+            drop(compiled.take());
+            let method = match &method {
+                Some(method) => method.clone(),
+                None => {
+                    Method::Edi { threshold: progress.suspend(|| engine::estimate_threshold(&sample.recording, path))? }
+                }
+            };
+            compiled = Some((config, Deblurrer::new(method, config)?));
+        }
+        let deblurrer = compiled.as_mut().map(|(_, deblurrer)| deblurrer);
+        scores.extend(score(&sample, deblurrer, arguments.grey).with_context(|| path.display().to_string())?);
+        progress.inc(1);
+    }
+    progress.finish_and_clear();
+
+    let Scores { psnr, ssim, ssim_gaussian } = Scores::mean(&scores).context("there are no images to score")?;
+    let images = scores.len();
+    if arguments.json {
+        return report::result(
+            serde_json::json!({ "psnr": psnr, "ssim": ssim, "ssim_gaussian": ssim_gaussian, "images": images }),
+        );
+    }
+    report::result(format_args!("PSNR {psnr:.3} dB, SSIM {ssim:.4} (Gaussian {ssim_gaussian:.4}) over {images} images"))
+}
+
+/// The scores of each sharp frame. With no deblurrer, they are those of the blurry frames.
+fn score(
+    Sample { recording, sharp }: &Sample,
+    mut deblurrer: Option<&mut Deblurrer>,
+    grey: bool,
+) -> Result<Vec<Scores>> {
+    ensure!(!sharp.is_empty(), "there are no sharp_imgs to score against");
+    let Recording { size, colour, exposures, events, .. } = recording;
+    let planes = |values: &[f32]| {
+        let planes = Planes::truncated(*size, *colour, values);
+        if grey { planes.grey() } else { planes }
+    };
+    let mut scores = Vec::new();
+    for (index, &exposure) in exposures.iter().enumerate() {
+        let mut latent = recording.frame(index)?.to_floats();
+        let mut shot = deblurrer.as_mut().map(|deblurrer| deblurrer.expose(&latent, exposure, events)).transpose()?;
+        for SharpFrame { time, image, .. } in sharp.iter().filter(|sharp| sharp.frame == index) {
+            if let Some(shot) = &mut shot {
+                shot.render(target(*time, exposure)?, &mut latent)?;
+            }
+            scores.push(Scores::new(&planes(&latent), &planes(&image.to_floats()))?);
+        }
+    }
+    Ok(scores)
+}
+
+/// A time just outside the exposure has the same events before it as the nearer end, and so the same latent frame.
+fn target(time: i64, exposure: Span) -> Result<Span> {
+    let nearest = time.clamp(exposure.start, exposure.end);
+    ensure!(
+        time.abs_diff(nearest) <= exposure.duration(),
+        "the sharp frame at {time} is far from its exposure, {exposure}"
+    );
+    Ok(Span::at(nearest))
+}

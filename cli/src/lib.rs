@@ -1,1 +1,0 @@
-//! The evsharp command line.

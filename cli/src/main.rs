@@ -1,0 +1,36 @@
+//! The `evsharp` command line.
+
+mod deblur;
+mod demo;
+mod engine;
+mod eval;
+mod report;
+mod results;
+
+use std::process::ExitCode;
+
+use clap::Parser;
+
+/// Event-based motion deblurring: blurry frames and an event camera's events in, sharp frames at any instant out.
+#[derive(Parser)]
+#[command(name = "evsharp", version)]
+enum Command {
+    Deblur(deblur::Arguments),
+    Eval(eval::Arguments),
+    Demo(demo::Arguments),
+}
+
+fn main() -> ExitCode {
+    let outcome = match Command::parse() {
+        Command::Deblur(arguments) => deblur::run(&arguments),
+        Command::Eval(arguments) => eval::run(&arguments),
+        Command::Demo(arguments) => demo::run(&arguments),
+    };
+    match outcome {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) => {
+            report::remark("error", format_args!("{error:#}"));
+            ExitCode::FAILURE
+        }
+    }
+}
