@@ -34,10 +34,11 @@ def export(inputs: list[seeded.Floats]) -> bytes:
     def deform_conv(graph: Any, x: Any, weight: Any, offset: Any, mask: Any, bias: Any, *_: Any) -> Any:
         return graph.op("DeformConv", x, weight, offset, bias, mask, pads_i=[weight.type().sizes()[-1] // 2] * 4)
 
-    torch.onnx.register_custom_op_symbolic("torchvision::deform_conv2d", deform_conv, 19)
-    file: Any = io.BytesIO()
-    torch.onnx.export(Network(), tuple(map(torch.from_numpy, inputs)), file, opset_version=19, dynamo=False)
-    return bytes(file.getvalue())
+    onnx: Any = torch.onnx
+    onnx.register_custom_op_symbolic("torchvision::deform_conv2d", deform_conv, 19)
+    file = io.BytesIO()
+    onnx.export(Network(), tuple(map(torch.from_numpy, inputs)), file, opset_version=19, dynamo=False)
+    return file.getvalue()
 
 
 def time_openvino(width: int, height: int, ratio: int, latents: int, runs: int) -> float:
@@ -63,7 +64,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("cases", nargs="*", default=["1280x640/4", "320x160/1"], metavar="WxH/RATIO")
     parser.add_argument("--latents", type=int, default=7)
-    parser.add_argument("--runs", type=int, default=5)
+    parser.add_argument("--runs", type=int, default=9)
     arguments = parser.parse_args()
 
     print("| frame | ratio | OpenVINO, s | evsharp, s | speed-up |\n|---|---|---|---|---|")
