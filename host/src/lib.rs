@@ -35,3 +35,7 @@ pub use error::{Error, Result};
 pub use evsharp_core::{Colour, Event, Parameter, Parameters, Samples, SamplesMut, Size, Span, cpu::InstructionSet};
 pub use evsharp_models::{ChannelOrder, san::San};
 pub use weights::{Weights, WeightsError};
+
+#[cfg(doctest)]
+#[doc = include_str!("../../docs/library.md")]
+struct Manual;
