@@ -12,7 +12,7 @@ pub trait Backend {
 
 /// A compiled graph with its memory.
 ///
-/// Nothing here allocates, except that a stream's buffer grows when an exposure has more events than any before it.
+/// Nothing here allocates, except that a stream's buffer grows when an exposure has more events than there is room for.
 pub trait Executor: Send {
     /// Sets an input. It keeps its values until the next write.
     fn write(&mut self, tensor: Tensor, values: Samples<'_>) -> Result<()>;
@@ -33,6 +33,6 @@ pub trait Executor: Send {
     /// Copies out an input or an output. It fails, and leaves `values` alone, if any value is not finite.
     fn read(&mut self, tensor: Tensor, values: SamplesMut<'_>) -> Result<()>;
 
-    /// The bytes held for tensors, packed parameters and scratch space.
+    /// The bytes held for tensors, packed parameters, events and scratch space.
     fn memory(&self) -> usize;
 }

@@ -1,5 +1,7 @@
 //! The embedder's interface: expose a frame, then render it at any time.
 
+use std::fmt;
+
 use evsharp_core::{Executor, Stage, Stream, Tensor, passes};
 use evsharp_models::{Pipeline, edi};
 
@@ -69,19 +71,26 @@ impl Deblurrer {
         Ok(Shot { deblurrer: self, event_count })
     }
 
-    /// The bytes held for tensors, packed weights and scratch space.
+    /// The bytes held for tensors, packed weights, events and scratch space.
     pub fn memory(&self) -> usize {
         self.executor.memory()
     }
 }
 
+impl fmt::Debug for Deblurrer {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Deblurrer").field("memory", &self.memory()).finish_non_exhaustive()
+    }
+}
+
 /// Floats on a scale of 255 would otherwise come back as a white frame.
-fn check_range(frame: Samples<'_>) -> Result<()> {
+pub(crate) fn check_range(frame: Samples<'_>) -> Result<()> {
     let Samples::F32(values) = frame else { return Ok(()) };
     values.iter().find(|value| !(0.0..=1.0).contains(*value)).map_or(Ok(()), |&value| Err(Error::FrameRange(value)))
 }
 
 /// One exposed frame.
+#[derive(Debug)]
 pub struct Shot<'a> {
     deblurrer: &'a mut Deblurrer,
     event_count: usize,

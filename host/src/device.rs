@@ -8,7 +8,7 @@ use evsharp_core::{
 use crate::{Config, Device, Precision, Result, pool::Pool};
 
 impl Config {
-    /// Compiles any graph for this configuration's device, precision and threads.
+    /// For users of `evsharp-core`: compiles any graph for this configuration's device, precision and threads.
     pub fn compile(&self, graph: &Graph, parameters: &Parameters) -> Result<Box<dyn Executor>> {
         let (Device::Auto | Device::Cpu, Precision::Auto | Precision::F32) = (self.device, self.precision);
         let mut cpu = Cpu::new().arena(map_arena);

@@ -31,6 +31,9 @@ pub enum Error {
     /// A frame of floats holds a value that is not in [0, 1].
     #[error("the frame holds the value {0}, but floats must be between 0 and 1")]
     FrameRange(f32),
+    /// The threshold can be estimated only from events in time order.
+    #[error("the events are not sorted by time")]
+    Unsorted,
     /// The threads could not be started.
     #[error("the worker threads could not be started: {0}")]
     Threads(String),

@@ -32,7 +32,9 @@ pub use calibration::{Capture, calibration_frames, estimate_threshold};
 pub use config::{Config, Device, Precision};
 pub use deblurrer::{Deblurrer, Method, Shot};
 pub use error::{Error, Result};
-pub use evsharp_core::{Colour, Event, Parameter, Parameters, Samples, SamplesMut, Size, Span, cpu::InstructionSet};
+pub use evsharp_core::{
+    Colour, Error as EngineError, Event, Parameter, Parameters, Samples, SamplesMut, Size, Span, cpu::InstructionSet,
+};
 pub use evsharp_models::{ChannelOrder, san::San};
 pub use weights::{Weights, WeightsError};
 

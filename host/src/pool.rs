@@ -3,7 +3,7 @@
 //! `ThreadPool::install` allocates now and then, as its queue grows in blocks. So one job lives in the pool for good,
 //! and the executor is passed to it and back for each stage. Forks from inside the pool do not allocate.
 
-use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError, mpsc};
 
 use evsharp_core::{
     Backend, Event, Executor, Graph, Parameters, Result as EngineResult, Samples, SamplesMut, Span, Stage, Stream,
@@ -30,9 +30,13 @@ impl Pool {
         self.0.broadcast(|_| rayon::yield_now());
 
         let desk = Arc::new(Desk { state: Mutex::new(State { executor, turn: Turn::Idle }), changed: Condvar::new() });
-        let resident = Arc::clone(&desk);
-        self.0.spawn(move || resident.serve());
-        Ok(Box::new(Pooled { desk, _pool: self }))
+        let (resident, (running, stopped)) = (Arc::clone(&desk), mpsc::channel());
+        self.0.spawn(move || {
+            resident.serve();
+            drop(resident);
+            drop(running);
+        });
+        Ok(Box::new(Pooled { desk, stopped, _pool: self }))
     }
 }
 
@@ -95,12 +99,16 @@ impl Desk {
 
 struct Pooled {
     desk: Arc<Desk>,
+    /// Hangs up once the resident job has let go of the desk.
+    stopped: mpsc::Receiver<()>,
     _pool: Pool,
 }
 
 impl Drop for Pooled {
     fn drop(&mut self) {
         self.desk.pass(Turn::Close);
+        // The arena is then freed here, and not at some later moment in the pool.
+        let _ = self.stopped.recv();
     }
 }
 

@@ -3,7 +3,7 @@
 mod seeded;
 
 use approx::assert_abs_diff_eq;
-use evsharp::{ChannelOrder, Colour, Config, Deblurrer, Event, Method, San, Size, Span, Weights};
+use evsharp::{Capture, ChannelOrder, Colour, Config, Deblurrer, Event, Method, San, Size, Span, Weights};
 use evsharp_verify::seeded::{events, image};
 
 const FRAME: Size = Size::new(45, 30);
@@ -67,7 +67,7 @@ fn a_hot_pixel_stays_local_and_finite() {
 
 #[test]
 fn any_number_of_threads_gives_the_same_bits() {
-    let (frame, sensor) = (Size::new(150, 70), Size::new(75, 35));
+    let (frame, sensor) = (Size::new(300, 140), Size::new(200, 93));
     let blurry: Vec<f32> = image(2, "blur", frame, 3).into_iter().map(|value| f32::from(value) / 4096.0).collect();
     for method in both_methods() {
         let [one, two, seven] = [1, 2, 7].map(|threads| {
@@ -209,4 +209,25 @@ fn a_network_that_overflows_gives_an_error_and_no_image() {
     let mut deblurrer = Deblurrer::new(Weights::new(San::RELEASED, parameters).unwrap(), config()).unwrap();
     let mut shot = deblurrer.expose(&some_frame(3), EXPOSURE, &some_events()).unwrap();
     assert_refused(shot.render(Span::at(300), &mut some_frame(3)), "not finite");
+}
+
+#[test]
+fn the_memory_figure_counts_the_room_for_events() {
+    let [small, large] = [0, 1000].map(|room| Deblurrer::new(EDI, config().event_capacity(room)).unwrap().memory());
+    assert_eq!(large - small, 8000);
+}
+
+#[test]
+fn no_threshold_comes_from_unsorted_events_or_unscaled_floats() {
+    let estimate = |frame: &[f32], events: &[Event]| {
+        evsharp::estimate_threshold(
+            FRAME,
+            Colour::Grey,
+            SENSOR,
+            &[Capture { frame: frame.into(), exposure: EXPOSURE }],
+            events,
+        )
+    };
+    assert_refused(estimate(&some_frame(1), &Vec::from_iter(some_events().into_iter().rev())), "not sorted");
+    assert_refused(estimate(&[200.0; FRAME.area()], &some_events()), "between 0 and 1");
 }

@@ -100,6 +100,10 @@ impl PixelEvents {
         Ok(())
     }
 
+    pub fn bytes(&self) -> usize {
+        size_of_val(&self.bounds[..]) + self.ticks.capacity() * size_of::<Tick>()
+    }
+
     pub fn sensor(&self) -> Size {
         self.sensor
     }

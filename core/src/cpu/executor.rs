@@ -115,6 +115,7 @@ impl Executor for CpuExecutor {
     }
 
     fn memory(&self) -> usize {
-        self.arena.bytes() + self.steps.iter().map(|step| step.footprint().packed_bytes).sum::<usize>()
+        let packed = self.steps.iter().map(|step| step.footprint().packed_bytes);
+        self.arena.bytes() + packed.chain(self.streams.iter().flatten().map(PixelEvents::bytes)).sum::<usize>()
     }
 }

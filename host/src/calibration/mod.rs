@@ -16,7 +16,7 @@ use evsharp_core::{Colour, Event, Samples, Shape, Size, Span};
 
 use self::fit::Fit;
 use self::observation::Observation;
-use crate::Result;
+use crate::{Error, Result, deblurrer::check_range};
 
 /// How many frames an estimate looks at, which bounds its cost.
 const MOST_FRAMES: usize = 4;
@@ -61,8 +61,8 @@ pub fn calibration_frames(exposures: &[Span], events: &[Event]) -> Vec<usize> {
 /// cover the gaps between exposures where the recording does.
 ///
 /// # Errors
-/// If a size is empty or absurd, a frame has the wrong number of samples, an exposure runs backwards, or an event that is read
-/// lies outside the sensor.
+/// If a size is empty or absurd, a frame has the wrong number of samples or floats outside [0, 1], an exposure runs
+/// backwards, the events are not sorted, or one that is read lies outside the sensor.
 pub fn estimate_threshold(
     frame: Size,
     colour: Colour,
@@ -71,6 +71,9 @@ pub fn estimate_threshold(
     events: &[Event],
 ) -> Result<Option<f32>> {
     check_captures(frame, colour, sensor, captures)?;
+    if !events.is_sorted_by_key(|event| event.t) {
+        return Err(Error::Unsorted);
+    }
     let exposures: Vec<Span> = captures.iter().map(|capture| capture.exposure).collect();
     let observe = |index: usize| Observation::new(frame, colour, sensor, captures[index], events);
     let observations: Vec<_> =
@@ -94,6 +97,7 @@ fn check_captures(frame: Size, colour: Colour, sensor: Size, captures: &[Capture
         if frame.count() != expected.elements() {
             return Err(evsharp_core::Error::Length { found: frame.count(), expected }.into());
         }
+        check_range(frame)?;
         if exposure.end < exposure.start {
             return Err(evsharp_core::Error::Exposure(exposure).into());
         }

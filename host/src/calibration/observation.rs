@@ -43,8 +43,7 @@ impl Observation {
         Ok(Self {
             exposure: capture.exposure,
             levels: Levels::new(events, capture.exposure, sensor, cells)?,
-            // Unlike `clamp`, `max` turns NaN into black.
-            log_frame: Plane::pooled(sensor, cells, |at| (grey[at] + DARK).max(DARK).ln().min(0.0)),
+            log_frame: Plane::pooled(sensor, cells, |at| (grey[at] + DARK).ln().min(0.0)),
             usable: Plane::from_fn(cells, |at| f32::from(clipped[at] < 0.05)),
         })
     }
