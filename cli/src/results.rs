@@ -54,7 +54,10 @@ impl Results {
                     folder.display()
                 );
             }
-            if name == TABLE || results.is_image_name(&name) {
+            if name == TABLE {
+                // It is removed first, since it marks the folder as complete.
+                results.earlier.insert(0, entry.path());
+            } else if results.is_image_name(&name) {
                 results.earlier.push(entry.path());
             }
         }
