@@ -65,12 +65,11 @@ fn last_input(case: &mut Case) -> &mut Vec<f32> {
 
 /// A rule for [`Resample::between`].
 fn taps() -> impl Strategy<Value = fn(usize, usize) -> Taps> {
-    let rules: [fn(usize, usize) -> Taps; 5] = [
+    let rules: [fn(usize, usize) -> Taps; 4] = [
         Taps::pairs,
         |from, to| Taps::cubic(from, to, 0.5),
         |from, to| Taps::cubic(from, to, from as f64 / to as f64),
-        |from, to| Taps::linear(from, to, from as f64 / to as f64),
-        |from, to| Taps::linear(from, to, 1.0),
+        |from, to| Taps::cubic(from, to, 1.0),
     ];
     select(rules.to_vec())
 }

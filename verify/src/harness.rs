@@ -1,10 +1,13 @@
 //! The one harness: runs a case on back ends and holds each value to its own error bound.
 
-use std::hash::{BuildHasher, RandomState};
+use std::{
+    hash::{BuildHasher, RandomState},
+    sync::Arc,
+};
 
 use evsharp_core::{
-    Backend, Shape,
-    cpu::{Algorithm, Cpu, InstructionSet},
+    Backend, Shape, Size,
+    cpu::{Algorithm, Cpu, InstructionSet, Threads},
 };
 use proptest::{
     strategy::Strategy,
@@ -29,16 +32,34 @@ impl Subject {
         Self { name: name.into(), backend: Box::new(backend), rounding }
     }
 
-    /// The CPU back end with poisoned memory: each of `algorithms` on each instruction set that this processor has.
+    /// The CPU back end with poisoned memory, for each of `algorithms`: on each instruction set that this processor
+    /// has, and on three threads with windows so small that most cases have several each way.
     pub fn cpus(algorithms: &[Algorithm]) -> Vec<Self> {
-        let subject = |set, algorithm| {
-            let cpu = Cpu::new().instruction_set(set).algorithm(algorithm).poisoned();
-            Self::new(format!("{set:?} {algorithm:?}"), cpu, Rounding::of(algorithm))
-        };
-        algorithms
-            .iter()
-            .flat_map(|&algorithm| InstructionSet::available().map(move |set| subject(set, algorithm)))
-            .collect()
+        let mut subjects = Vec::new();
+        for &algorithm in algorithms {
+            let (cpu, rounding) = (Cpu::new().algorithm(algorithm).poisoned(), Rounding::of(algorithm));
+            for set in InstructionSet::available() {
+                subjects.push(Self::new(format!("{set:?} {algorithm:?}"), cpu.clone().instruction_set(set), rounding));
+            }
+            let threaded = cpu.threads(Arc::new(ThreeThreads)).largest_window(Size::new(5, 3));
+            subjects.push(Self::new(format!("{algorithm:?} in small windows"), threaded, rounding));
+        }
+        subjects
+    }
+}
+
+struct ThreeThreads;
+
+impl Threads for ThreeThreads {
+    fn count(&self) -> usize {
+        3
+    }
+
+    fn join(&self, first: &mut (dyn FnMut() + Send), second: &mut (dyn FnMut() + Send)) {
+        std::thread::scope(|scope| {
+            scope.spawn(first);
+            second();
+        });
     }
 }
 

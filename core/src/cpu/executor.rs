@@ -11,7 +11,9 @@ use super::{
     threads::fork,
     window::Windows,
 };
-use crate::{Error, Event, Executor, Graph, Plan, Result, Role, Samples, SamplesMut, Span, Stage, Stream, Tensor};
+use crate::{
+    Error, Event, Executor, Graph, Plan, Result, Role, Samples, SamplesMut, Size, Span, Stage, Stream, Tensor,
+};
 
 const POISON: Block = Block([f32::NAN; LANES]);
 
@@ -90,7 +92,12 @@ impl Executor for CpuExecutor {
             let (values, padding) = bytemuck::cast_slice_mut::<_, f32>(output).split_at_mut(shape.elements());
 
             let inputs = Inputs { graph, plan, node, below, above, streams };
-            let windows = Windows::new(values, shape, footprint.window);
+            let (wanted, largest) = (footprint.window, cpu.largest_window);
+            let windows = Windows::new(
+                values,
+                shape,
+                Size::new(wanted.width.min(largest.width), wanted.height.min(largest.height)),
+            );
             let workers = cpu.threads.count().clamp(1, windows.count());
             fork(&*cpu.threads, workers, &mut scratch[..workers * footprint.scratch], &|scratch| {
                 windows.drain(workers, |window| {

@@ -21,7 +21,7 @@ pub use memory::Region;
 pub use simd::InstructionSet;
 pub use threads::Threads;
 
-use crate::{Backend, Error, Executor, Graph, Parameters, Result};
+use crate::{Backend, Error, Executor, Graph, Parameters, Result, Size};
 
 /// Compiles graphs for this processor, in f32.
 #[derive(Clone)]
@@ -30,6 +30,7 @@ pub struct Cpu {
     threads: Arc<dyn Threads>,
     allocate: fn(usize) -> Option<Region>,
     algorithm: Option<Algorithm>,
+    largest_window: Size,
     poison: bool,
 }
 
@@ -47,6 +48,7 @@ impl Cpu {
             threads: Arc::new(threads::Serial),
             allocate: memory::from_heap,
             algorithm: None,
+            largest_window: Size::new(Graph::MAX_SIDE, Graph::MAX_SIDE),
             poison: false,
         }
     }
@@ -69,6 +71,11 @@ impl Cpu {
     /// Forces an algorithm on every convolution that it can compute. The others are computed directly.
     pub fn algorithm(self, algorithm: Algorithm) -> Self {
         Self { algorithm: Some(algorithm), ..self }
+    }
+
+    /// For tests: cuts outputs into windows no larger than this, so that small cases have many.
+    pub fn largest_window(self, Size { width, height }: Size) -> Self {
+        Self { largest_window: Size::new(width.max(1), height.max(1)), ..self }
     }
 
     /// For tests: fills each output, the padding after it and all scratch space with NaN before each op, so that a

@@ -44,11 +44,6 @@ impl Taps {
         Self::from_kernel(inputs, outputs, 2.0, 1.0, |_| 1.0)
     }
 
-    /// Linear interpolation, with outputs `step` inputs apart.
-    pub fn linear(inputs: usize, outputs: usize, step: f64) -> Self {
-        Self::from_kernel(inputs, outputs, step, 1.0, |distance| 1.0 - distance)
-    }
-
     /// PyTorch's bicubic interpolation (a = -0.75, no antialiasing), with outputs `step` inputs apart.
     pub fn cubic(inputs: usize, outputs: usize, step: f64) -> Self {
         const A: f64 = -0.75;
@@ -114,11 +109,6 @@ mod tests {
         assert_eq!(apply(&Taps::pairs(5, 2), &values), [2.0, 7.0]);
         assert_eq!(apply(&Taps::pairs(5, 3), &values), [2.0, 7.0, 20.0]);
         assert_eq!(apply(&Taps::pairs(1, 1), &[4.0]), [4.0]);
-    }
-
-    #[test]
-    fn linear_has_half_pixel_centres() {
-        assert_eq!(apply(&Taps::linear(2, 4, 0.5), &[0.0, 4.0]), [0.0, 1.0, 3.0, 4.0]);
     }
 
     #[test]
