@@ -14,7 +14,7 @@ pub trait Backend {
 ///
 /// Nothing here allocates, except that a stream's buffer grows when an exposure has more events than there is room for.
 pub trait Executor: Send {
-    /// Sets an input. It keeps its values until the next write.
+    /// Sets an input or a state. It keeps its values until the next write.
     fn write(&mut self, tensor: Tensor, values: Samples<'_>) -> Result<()>;
 
     /// Makes room for exposures of up to `count` events in each sample of a stream.
@@ -30,7 +30,7 @@ pub trait Executor: Send {
     /// Runs the nodes of one stage.
     fn run(&mut self, stage: Stage) -> Result<()>;
 
-    /// Copies out an input or an output. It fails, and leaves `values` alone, if any value is not finite.
+    /// Copies out an input, an output or a state. It fails, and leaves `values` alone, if any value is not finite.
     fn read(&mut self, tensor: Tensor, values: SamplesMut<'_>) -> Result<()>;
 
     /// The bytes held for tensors, packed parameters, events and scratch space.

@@ -1,6 +1,6 @@
 //! The static graph that models build and back ends run.
 
-use alloc::vec::Vec;
+use alloc::{format, vec::Vec};
 
 use crate::{
     Error, Result, Shape, Size,
@@ -55,6 +55,8 @@ pub enum Role {
     Internal,
     /// The caller reads it.
     Output,
+    /// The caller reads and writes it, and so do nodes. It carries values from one run to the next.
+    State,
 }
 
 /// One application of an op.
@@ -93,6 +95,11 @@ impl Graph {
         self.add_tensor(shape, Role::Input)
     }
 
+    /// Adds a tensor that nodes may overwrite, such as a recurrent network's memory. The caller gives it its first values.
+    pub fn state(&mut self, shape: Shape) -> Result<Tensor> {
+        self.add_tensor(shape, Role::State)
+    }
+
     /// Adds an input of raw events.
     pub fn stream(&mut self, batch: usize, sensor: Size) -> Result<Stream> {
         let stream = Stream { index: self.streams.len(), shape: check_extent(Shape::new(batch, sensor, 1))? };
@@ -106,6 +113,21 @@ impl Graph {
         let output = self.add_tensor(op.output_shape(&self.shapes(inputs))?, Role::Internal)?;
         self.nodes.push(Node { op, inputs: inputs.to_vec(), output, stage: self.stage });
         Ok(output)
+    }
+
+    /// Adds a node that overwrites `state`, which may not be one of its own inputs. Later nodes see the new values.
+    pub fn assign(&mut self, state: Tensor, op: impl Into<Op>, inputs: &[Tensor]) -> Result<()> {
+        let (op, shapes) = (op.into(), self.shapes(inputs));
+        let output = op.output_shape(&shapes)?;
+        if self.role(state) != Role::State || self.shape(state) != output || inputs.contains(&state) {
+            return Err(Error::Operands {
+                op: op.name(),
+                needs: format!("a separate state of shape {output} to write to"),
+                shapes,
+            });
+        }
+        self.nodes.push(Node { op, inputs: inputs.to_vec(), output: state, stage: self.stage });
+        Ok(())
     }
 
     /// Lets the caller read a result.

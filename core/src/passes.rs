@@ -10,7 +10,7 @@ use crate::{
 /// One rewrite. Each is a pure function, and none needs another to have run.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Pass {
-    /// Drops the nodes that no output depends on.
+    /// Drops the nodes that no output or state depends on.
     Prune,
     /// Computes a deformable conv's offsets and mask window by window, so that they never reach memory.
     FuseField,
@@ -41,7 +41,7 @@ pub fn optimise(graph: Graph) -> Graph {
 }
 
 fn prune(mut graph: Graph) -> Graph {
-    let mut needed: Vec<bool> = graph.tensors().map(|tensor| graph.role(tensor) == Role::Output).collect();
+    let mut needed: Vec<bool> = graph.tensors().map(|tensor| graph.role(tensor) != Role::Internal).collect();
     for node in graph.nodes.iter().rev() {
         if needed[node.output.index()] {
             node.inputs.iter().for_each(|input| needed[input.index()] = true);
@@ -55,7 +55,7 @@ fn prune(mut graph: Graph) -> Graph {
 fn fuse(mut graph: Graph, rule: fn(&Graph, &Node, &Node) -> Option<Node>) -> Graph {
     let mut index = 0;
     while let Some(producer) = graph.nodes.get(index) {
-        let merged = only_reader(&graph, producer).and_then(|at| Some((at, rule(&graph, producer, &graph.nodes[at])?)));
+        let merged = only_reader(&graph, index).and_then(|at| Some((at, rule(&graph, producer, &graph.nodes[at])?)));
         match merged {
             Some((at, node)) => {
                 graph.nodes[at] = node;
@@ -67,13 +67,16 @@ fn fuse(mut graph: Graph, rule: fn(&Graph, &Node, &Node) -> Option<Node>) -> Gra
     graph
 }
 
-fn only_reader(graph: &Graph, producer: &Node) -> Option<usize> {
+/// The one node that reads node `index`, if the work of that node can wait until then.
+fn only_reader(graph: &Graph, index: usize) -> Option<usize> {
+    let producer = &graph.nodes[index];
     let mut reads = graph.nodes.iter().enumerate().flat_map(|(at, node)| {
         node.inputs.iter().filter(|&&input| input == producer.output).map(move |_| (at, node.stage))
     });
     let (at, stage) = reads.next()?;
     let private = reads.next().is_none() && graph.role(producer.output) == Role::Internal;
-    (private && stage == producer.stage).then_some(at)
+    let keeps_inputs = || graph.nodes[index..=at].iter().all(|node| !producer.inputs.contains(&node.output));
+    (private && stage == producer.stage && keeps_inputs()).then_some(at)
 }
 
 fn field_into_deform(_: &Graph, producer: &Node, reader: &Node) -> Option<Node> {

@@ -2,7 +2,7 @@
 
 use std::{collections::BTreeMap, fmt};
 
-use evsharp_core::{Backend, Event, Executor, Graph, Parameters, Result, Role, Span, Tensor};
+use evsharp_core::{Backend, Event, Executor, Graph, Parameters, Result, Role, Span, Stage, Tensor};
 
 use crate::seeded;
 
@@ -33,7 +33,7 @@ pub struct Case {
     pub graph: Graph,
     /// Its parameters.
     pub parameters: Parameters,
-    /// The values of its inputs.
+    /// The values of its inputs, and the first values of its states.
     pub inputs: BTreeMap<Tensor, Vec<f32>>,
     /// By stream, then by sample.
     pub exposures: Vec<Vec<Exposure>>,
@@ -50,7 +50,7 @@ impl Case {
         if values == Values::Integers {
             parameters.iter_mut().for_each(|(name, parameter)| parameter.values = draw(name, parameter.values.len()));
         }
-        let inputs = graph.tensors().filter(|&tensor| graph.role(tensor) == Role::Input);
+        let inputs = graph.tensors().filter(|&tensor| matches!(graph.role(tensor), Role::Input | Role::State));
         let inputs =
             inputs.map(|tensor| (tensor, draw(&format!("{tensor:?}"), graph.shape(tensor).elements()))).collect();
         Self { graph, parameters, inputs, exposures: Vec::new() }
@@ -58,17 +58,22 @@ impl Case {
 
     /// The tensors that are compared.
     pub fn outputs(&self) -> impl Iterator<Item = Tensor> {
-        self.graph.tensors().filter(|&tensor| self.graph.role(tensor) == Role::Output)
+        self.graph.tensors().filter(|&tensor| matches!(self.graph.role(tensor), Role::Output | Role::State))
+    }
+
+    /// The stages as they are run. The last runs twice, since it may spoil nothing that it reads but its states.
+    pub fn schedule(&self) -> Vec<Stage> {
+        let mut stages: Vec<_> = self.graph.nodes().iter().map(|node| node.stage).collect();
+        stages.dedup();
+        stages.extend(stages.last().copied());
+        stages
     }
 
     /// Compiles the graph, runs it, and gives its outputs.
     pub fn run(&self, backend: &dyn Backend) -> Result<Vec<Vec<f32>>> {
         let mut executor = backend.compile(&self.graph, &self.parameters)?;
         self.write_to(&mut *executor)?;
-        let mut stages: Vec<_> = self.graph.nodes().iter().map(|node| node.stage).collect();
-        stages.dedup();
-        // The last stage runs twice, since it may not spoil what it reads.
-        stages.iter().chain(stages.last()).try_for_each(|&stage| executor.run(stage))?;
+        self.schedule().into_iter().try_for_each(|stage| executor.run(stage))?;
         let read = |tensor| {
             let mut values = vec![0.0; self.graph.shape(tensor).elements()];
             executor.read(tensor, (&mut values).into()).map(|()| values)

@@ -19,7 +19,8 @@ type Step = (u8, usize, usize);
 fn build(steps: &[Step], seed: u32) -> Result<Case> {
     let mut graph = Graph::new();
     let stream = graph.stream(SHAPE.batch, SHAPE.size())?;
-    let mut tensors = vec![graph.input(SHAPE)?];
+    let state = graph.state(SHAPE)?;
+    let mut tensors = vec![graph.input(SHAPE)?, state];
     for (index, &(kind, first, second)) in steps.iter().enumerate() {
         let back = |distance: usize| -> Tensor { tensors[tensors.len().saturating_sub(1 + distance)] };
         let (a, b) = (back(first), back(second));
@@ -40,13 +41,18 @@ fn build(steps: &[Step], seed: u32) -> Result<Case> {
                 graph.next_stage();
                 continue;
             }
+            14 | 15 if a != state => {
+                graph.assign(state, Unary::Clamp(-1.0, 1.0), &[a])?;
+                state
+            }
             _ => {
                 graph.keep(a);
                 continue;
             }
         });
     }
-    graph.keep(tensors[tensors.len() - 1]);
+    let last = graph.apply(Binary::Subtract, &[tensors[tensors.len() - 1], tensors[0]])?;
+    graph.keep(last);
     let events = seeded::events(seed.into(), 100, SHAPE.size(), 100);
     let exposure = Exposure { events, span: Span::new(0, 100), target: Span::new(30, 60) };
     Ok(Case { exposures: vec![vec![exposure; SHAPE.batch]], ..Case::seeded(graph, seed, Values::Real) })
@@ -57,7 +63,7 @@ proptest! {
 
     #[test]
     fn passes_keep_the_outputs(
-        steps in vec((0..15_u8, prop_oneof![3 => Just(0), 1 => 0..4_usize], 0..3_usize), 1..10),
+        steps in vec((0..17_u8, prop_oneof![3 => Just(0), 1 => 0..4_usize], 0..3_usize), 1..10),
         seed: u32,
     ) {
         let cpu = Cpu::new().algorithm(Algorithm::Direct).poisoned();
@@ -89,4 +95,23 @@ fn each_pass_does_its_part_of_san() {
 fn pruning_drops_what_no_output_needs() {
     let case = build(&[(0, 0, 0), (4, 0, 0), (6, 2, 0)], 0).unwrap();
     assert_eq!(Pass::Prune.apply(case.graph.clone()).nodes(), &case.graph.nodes()[2..]);
+}
+
+#[test]
+fn a_state_carries_over_and_is_read_before_it_is_overwritten() {
+    let mut graph = Graph::new();
+    let shape = Shape::new(1, Size::new(1, 1), 1);
+    let (state, step) = (graph.state(shape).unwrap(), graph.input(shape).unwrap());
+    let doubled = graph.apply(Conv::new(Filter::linear("double", 1, 1)), &[state]).unwrap();
+    let sum = graph.apply(Binary::Add, &[state, step]).unwrap();
+    graph.assign(state, Unary::Relu, &[sum]).unwrap();
+    let output = graph.apply(Unary::Relu, &[doubled]).unwrap();
+    graph.keep(output);
+    assert!(graph.assign(state, Unary::Relu, &[state]).is_err() && graph.assign(step, Unary::Relu, &[sum]).is_err());
+
+    let mut case = Case::seeded(passes::optimise(graph), 0, Values::Integers);
+    case.inputs = [(state, vec![1.0]), (step, vec![10.0])].into();
+    case.parameters.get_mut("double.weight").unwrap().values = vec![2.0];
+    case.parameters.get_mut("double.bias").unwrap().values = vec![0.0];
+    assert_eq!(case.run(&Cpu::new().poisoned()).unwrap(), [[21.0], [22.0]]);
 }

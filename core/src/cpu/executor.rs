@@ -46,7 +46,7 @@ impl CpuExecutor {
     /// The values of a tensor that has one of `roles`, if there are `count` of them.
     fn values(&mut self, tensor: Tensor, roles: &[Role], count: usize) -> Result<&mut [f32]> {
         if !self.graph.tensors().any(|known| known == tensor && roles.contains(&self.graph.role(known))) {
-            return Err(Error::Handle("input or output"));
+            return Err(Error::Handle("input, output or state"));
         }
         let expected = self.graph.shape(tensor);
         if count != expected.elements() {
@@ -63,7 +63,7 @@ impl CpuExecutor {
 
 impl Executor for CpuExecutor {
     fn write(&mut self, tensor: Tensor, values: Samples<'_>) -> Result<()> {
-        values.copy_to(self.values(tensor, &[Role::Input], values.count())?);
+        values.copy_to(self.values(tensor, &[Role::Input, Role::State], values.count())?);
         Ok(())
     }
 
@@ -113,7 +113,7 @@ impl Executor for CpuExecutor {
     }
 
     fn read(&mut self, tensor: Tensor, values: SamplesMut<'_>) -> Result<()> {
-        let floats = self.values(tensor, &[Role::Input, Role::Output], values.count())?;
+        let floats = self.values(tensor, &[Role::Input, Role::Output, Role::State], values.count())?;
         if !Samples::F32(floats).is_finite() {
             return Err(Error::NotFinite);
         }

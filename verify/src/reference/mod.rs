@@ -18,7 +18,7 @@ use std::collections::BTreeMap;
 pub use ball::Ball;
 pub use conv::Rounding;
 use evsharp_core::{
-    Shape, Stream,
+    Role, Shape, Stream,
     ops::{Binary, Conv, Filter, FilterValues, Map, Op, Source},
 };
 
@@ -71,7 +71,12 @@ pub fn evaluate(case: &Case, rounding: Rounding) -> Vec<Array> {
         .iter()
         .map(|(&tensor, values)| (tensor, Array { shape: case.graph.shape(tensor), values: exact(values) }))
         .collect();
-    for node in case.graph.nodes() {
+    let mut stages = case.schedule();
+    // A second run differs only through state.
+    if !case.graph.tensors().any(|tensor| case.graph.role(tensor) == Role::State) {
+        stages.dedup();
+    }
+    for node in stages.iter().flat_map(|&stage| case.graph.nodes().iter().filter(move |node| node.stage == stage)) {
         let inputs: Vec<_> = node.inputs.iter().map(|input| &arrays[input]).collect();
         let output = Context { case, rounding }.apply(&node.op, &inputs);
         assert_eq!(output.shape, case.graph.shape(node.output));
