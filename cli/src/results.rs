@@ -34,49 +34,52 @@ impl Format {
 pub struct Results {
     folder: PathBuf,
     format: Format,
-    /// What an earlier run left.
-    earlier: Vec<PathBuf>,
+    overwrite: bool,
 }
 
 impl Results {
     /// Checks that results may go to `folder`, and changes nothing yet.
     pub fn check(folder: &Path, format: Format, overwrite: bool) -> Result<Self> {
-        let mut results = Self { folder: folder.to_owned(), format, earlier: Vec::new() };
-        let entries = match fs::read_dir(folder) {
-            Err(error) if error.kind() == ErrorKind::NotFound => return Ok(results),
-            entries => entries.and_then(Iterator::collect::<Result<Vec<_>, _>>),
-        };
-        for entry in entries.with_context(|| folder.display().to_string())? {
-            let name = entry.file_name().to_string_lossy().to_lowercase();
-            if name == "events.csv" {
-                bail!(
-                    "{}: this folder holds a recording, whose {TABLE} would be lost; choose another",
-                    folder.display()
-                );
-            }
-            if name == TABLE {
-                // It is removed first, since it marks the folder as complete.
-                results.earlier.insert(0, entry.path());
-            } else if results.is_image_name(&name) {
-                results.earlier.push(entry.path());
-            }
-        }
-        match results.earlier.iter().min() {
-            Some(path) if !overwrite => {
-                bail!("{}: already exists; choose another folder, or pass --overwrite", path.display())
-            }
-            _ => Ok(results),
-        }
+        let results = Self { folder: folder.to_owned(), format, overwrite };
+        results.replaceable()?;
+        Ok(results)
     }
 
     /// Creates the folder, and clears it of earlier results so that two runs are never mixed.
     pub fn begin(&self, input: &Recording) -> Result<()> {
-        let earlier: HashSet<_> = self.earlier.iter().flat_map(fs::canonicalize).collect();
-        if let Some(path) = input.frame_files().flat_map(fs::canonicalize).find(|path| earlier.contains(path)) {
+        fs::create_dir_all(&self.folder).with_context(|| self.folder.display().to_string())?;
+        // Checked again, since a path such as `new/..` leads somewhere only now.
+        let earlier = self.replaceable()?;
+        let doomed: HashSet<_> = earlier.iter().flat_map(fs::canonicalize).collect();
+        if let Some(path) = input.frame_files().flat_map(fs::canonicalize).find(|path| doomed.contains(path)) {
             bail!("{}: this is a frame of the input, and would be lost; choose another folder", path.display());
         }
-        fs::create_dir_all(&self.folder).with_context(|| self.folder.display().to_string())?;
-        self.earlier.iter().try_for_each(|path| fs::remove_file(path).with_context(|| path.display().to_string()))
+        earlier.iter().try_for_each(|path| fs::remove_file(path).with_context(|| path.display().to_string()))
+    }
+
+    /// What an earlier run left, if it may all be removed. The table comes first, since it marks a run as complete.
+    fn replaceable(&self) -> Result<Vec<PathBuf>> {
+        let (folder, mut earlier) = (self.folder.display(), Vec::new());
+        let entries = match fs::read_dir(&self.folder) {
+            Err(error) if error.kind() == ErrorKind::NotFound => return Ok(earlier),
+            entries => entries.and_then(Iterator::collect::<Result<Vec<_>, _>>),
+        };
+        for entry in entries.with_context(|| folder.to_string())? {
+            match entry.file_name().to_string_lossy().to_lowercase().as_str() {
+                "events.csv" => {
+                    bail!("{folder}: this folder holds a recording, whose {TABLE} would be lost; choose another")
+                }
+                TABLE => earlier.insert(0, entry.path()),
+                name if self.is_image_name(name) => earlier.push(entry.path()),
+                _ => {}
+            }
+        }
+        match earlier.first() {
+            Some(path) if !self.overwrite => {
+                bail!("{}: already exists; choose another folder, or pass --overwrite", path.display())
+            }
+            _ => Ok(earlier),
+        }
     }
 
     pub fn image_name(&self, frame: usize, latent: usize) -> String {

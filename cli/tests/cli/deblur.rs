@@ -92,6 +92,8 @@ fn the_input_is_not_overwritten_even_when_asked() {
     let desk = Desk::new();
     desk.refuses("deblur clip -o clip/. --overwrite", "holds a recording");
 
+    desk.refuses("deblur clip -o clip/new/.. --threshold 0.2", "holds a recording");
+
     // Here the frames are an earlier run's results.
     desk.run(DEBLUR);
     desk.write("clip/frames.csv", "file,start,end\n../out/000000_000.png,1000,2200\n");
