@@ -101,7 +101,7 @@ pub fn run(arguments: &Arguments) -> Result<()> {
     let recording = Recording::open(input, &ReadOptions { sensor: *sensor, time_unit: *time_unit, columns: *columns })?;
     report::warnings(&recording.warnings);
     let method = match method {
-        Some(method) => method,
+        Some(method) => engine::check_polarity(&recording, input).map(|()| method)?,
         None => Method::Edi { threshold: engine::estimate_threshold(&recording, input)? },
     };
     let name =

@@ -112,16 +112,7 @@ fn load_weights(path: &Path) -> Result<Weights> {
 
 /// The contrast threshold of the recording at `path`. It warns if it has to assume one.
 pub fn estimate_threshold(recording: &Recording, path: &Path) -> Result<f32> {
-    let Recording { size, colour, sensor, exposures, events, .. } = recording;
-    let chosen = evsharp::calibration_frames(exposures, events);
-    let frames = chosen.iter().map(|&index| recording.frame(index)).collect::<Result<Vec<_>, _>>()?;
-    let captures: Vec<_> = frames
-        .iter()
-        .zip(chosen)
-        .map(|(frame, index)| Capture { frame: frame.samples(), exposure: exposures[index] })
-        .collect();
-    let estimate = evsharp::estimate_threshold(*size, *colour, *sensor, &captures, events);
-    Ok(estimate.with_context(|| path.display().to_string())?.unwrap_or_else(|| {
+    Ok(measure_threshold(recording)?.with_context(|| path.display().to_string())?.unwrap_or_else(|| {
         let cause = "too little moves, or the events do not line up with the frames";
         let remedy = format!("using {TYPICAL_THRESHOLD}, or pass --threshold");
         report::remark(
@@ -130,4 +121,25 @@ pub fn estimate_threshold(recording: &Recording, path: &Path) -> Result<f32> {
         );
         TYPICAL_THRESHOLD
     }))
+}
+
+/// For methods that need no estimate. It only warns, since the test is statistical and they have no way around it.
+pub fn check_polarity(recording: &Recording, path: &Path) -> Result<()> {
+    if let Err(error @ evsharp::Error::InvertedPolarity) = measure_threshold(recording)? {
+        report::remark("warning", format_args!("{}: {error}", path.display()));
+    }
+    Ok(())
+}
+
+/// The outer error is that of reading a frame, and names its file.
+fn measure_threshold(recording: &Recording) -> evsharp_io::Result<evsharp::Result<Option<f32>>> {
+    let Recording { size, colour, sensor, exposures, events, .. } = recording;
+    let chosen = evsharp::calibration_frames(exposures, events);
+    let frames = chosen.iter().map(|&index| recording.frame(index)).collect::<Result<Vec<_>, _>>()?;
+    let captures: Vec<_> = frames
+        .iter()
+        .zip(chosen)
+        .map(|(frame, index)| Capture { frame: frame.samples(), exposure: exposures[index] })
+        .collect();
+    Ok(evsharp::estimate_threshold(*size, *colour, *sensor, &captures, events))
 }

@@ -34,6 +34,9 @@ pub enum Error {
     /// The threshold can be estimated only from events in time order.
     #[error("the events are not sorted by time")]
     Unsorted,
+    /// The frames contradict the events' polarity.
+    #[error("the frames darken where the events say brighter, so the polarity looks inverted")]
+    InvertedPolarity,
     /// The threads could not be started.
     #[error("the worker threads could not be started: {0}")]
     Threads(String),

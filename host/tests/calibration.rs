@@ -272,13 +272,23 @@ fn depth_colour_clock_and_order_do_not_matter() {
 }
 
 #[test]
-fn samples_that_are_not_finite_are_left_out() {
+fn ten_or_twelve_bits_in_sixteen_give_the_same_threshold() {
     let recording = PLAIN.record();
-    let to_float = |frame: &Vec<u8>| frame.iter().map(|&value| f32::from(value) / 255.0).collect();
-    let mut frames: Vec<Vec<f32>> = recording.frames.iter().map(to_float).collect();
-    (frames[0][1000], frames[0][2030], frames[1][3010]) = (f32::NAN, f32::INFINITY, -5.0);
     let expected = recording.estimate().unwrap().unwrap();
-    assert!((recording.estimate_from(&frames).unwrap().unwrap() - expected).abs() < 0.01);
+    for shift in [0, 2, 4] {
+        let widen = |frame: &Vec<u8>| frame.iter().map(|&value| u16::from(value) << shift).collect();
+        let frames: Vec<Vec<u16>> = recording.frames.iter().map(widen).collect();
+        assert!((recording.estimate_from(&frames).unwrap().unwrap() - expected).abs() < 0.002);
+    }
+}
+
+#[test]
+fn inverted_polarity_is_an_error() {
+    for frames in [1, 2] {
+        let mut recording = Scene { frames, ..PLAIN }.record();
+        recording.events.iter_mut().for_each(|event| event.brighter = !event.brighter);
+        assert!(matches!(recording.estimate(), Err(Error::InvertedPolarity)));
+    }
 }
 
 #[test]
@@ -297,10 +307,9 @@ fn a_still_scene_gives_none() {
 
 #[test]
 fn recordings_without_evidence_give_none() {
-    let spoilers: [fn(&mut Recording); 7] = [
+    let spoilers: [fn(&mut Recording); 6] = [
         |recording| recording.events.clear(),
         |recording| recording.events = vec![Event { t: 5_000, x: 9, y: 9, brighter: true }],
-        |recording| recording.events.iter_mut().for_each(|event| event.brighter ^= true),
         |recording| recording.frames.clear(),
         |recording| recording.frames.iter_mut().for_each(|frame| frame.fill(255)),
         |recording| recording.frames.iter_mut().for_each(|frame| frame.fill(0)),

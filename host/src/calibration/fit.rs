@@ -4,7 +4,7 @@ use std::iter::Sum;
 use std::ops::RangeInclusive;
 
 /// Sensors lie well inside this range. A slope outside it comes from something other than motion.
-const PLAUSIBLE: RangeInclusive<f64> = 0.02..=2.0;
+pub(super) const PLAUSIBLE: RangeInclusive<f64> = 0.02..=2.0;
 const FIRST_GUESS: f32 = 0.25;
 const ROUNDS: usize = 3;
 /// In standard deviations. It is high because smoothing ties neighbouring cells together, which inflates chance.
@@ -28,16 +28,17 @@ impl Fit {
     }
 
     /// Repeats a fit that itself depends, weakly, on the threshold. `None` if the last one is not convincing.
+    /// Its slope is negative if the polarity is inverted.
     pub fn settle(fit_at: impl Fn(f32) -> Self) -> Option<Self> {
         let mut fit = fit_at(FIRST_GUESS);
         for _ in 1..ROUNDS {
             if fit.xx == 0.0 {
                 return None;
             }
-            fit = fit_at(fit.slope().clamp(*PLAUSIBLE.start(), *PLAUSIBLE.end()) as f32);
+            fit = fit_at(fit.slope().abs().clamp(*PLAUSIBLE.start(), *PLAUSIBLE.end()) as f32);
         }
-        let convincing = fit.significance() >= LEAST_SIGNIFICANCE && fit.correlation() >= LEAST_CORRELATION;
-        (convincing && PLAUSIBLE.contains(&fit.slope())).then_some(fit)
+        let convincing = fit.significance().abs() >= LEAST_SIGNIFICANCE && fit.correlation().abs() >= LEAST_CORRELATION;
+        (convincing && PLAUSIBLE.contains(&fit.slope().abs())).then_some(fit)
     }
 
     /// The mean of the slopes, each weighted by its ratio of signal to noise.

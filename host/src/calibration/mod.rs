@@ -14,6 +14,8 @@ use std::cmp::Reverse;
 
 use evsharp_core::{Colour, Event, Samples, Shape, Size, Span};
 
+use evsharp_models::Camera;
+
 use self::fit::Fit;
 use self::observation::Observation;
 use crate::{Error, Result, deblurrer::check_range};
@@ -62,7 +64,8 @@ pub fn calibration_frames(exposures: &[Span], events: &[Event]) -> Vec<usize> {
 ///
 /// # Errors
 /// If a size is empty or absurd, a frame has the wrong number of samples or floats outside [0, 1], an exposure runs
-/// backwards, the events are not sorted, or one that is read lies outside the sensor.
+/// backwards, the events are not sorted, or one that is read lies outside the sensor. Also if the frames show the
+/// events' polarity to be inverted.
 pub fn estimate_threshold(
     frame: Size,
     colour: Colour,
@@ -75,15 +78,20 @@ pub fn estimate_threshold(
         return Err(Error::Unsorted);
     }
     let exposures: Vec<Span> = captures.iter().map(|capture| capture.exposure).collect();
-    let observe = |index: usize| Observation::new(frame, colour, sensor, captures[index], events);
-    let observations: Vec<_> =
-        calibration_frames(&exposures, events).into_iter().map(observe).collect::<Result<_>>()?;
+    let chosen: Vec<_> = calibration_frames(&exposures, events).into_iter().map(|index| captures[index]).collect();
+    let (camera, white) = (Camera { frame, colour, sensor }, observation::wide_white(&chosen));
+    let observe = |&capture| Observation::new(camera, capture, white, events);
+    let observations: Vec<_> = chosen.iter().map(observe).collect::<Result<_>>()?;
     let pairs = change::linked_pairs(&observations, sensor, events)?;
 
     let between = Fit::settle(|threshold| pairs.iter().map(|pair| pair.fit(threshold)).sum());
     let motions: Vec<_> = observations.iter().map(motion::Motion::new).collect();
     let within = Fit::settle(|threshold| motions.iter().map(|motion| motion.fit(threshold)).sum());
-    Ok(Fit::consensus(between.into_iter().chain(within)))
+    match Fit::consensus(between.into_iter().chain(within)) {
+        Some(slope) if slope < 0.0 => Err(Error::InvertedPolarity),
+        // Fits of opposite signs can cancel.
+        slope => Ok(slope.filter(|&slope| fit::PLAUSIBLE.contains(&slope.into()))),
+    }
 }
 
 fn check_captures(frame: Size, colour: Colour, sensor: Size, captures: &[Capture<'_>]) -> Result<()> {

@@ -2,6 +2,8 @@
 
 use evsharp_core::{Colour, Event, Samples, Size, Span};
 
+use evsharp_models::Camera;
+
 use super::Capture;
 use super::levels::Levels;
 use super::plane::Plane;
@@ -27,7 +29,8 @@ pub(super) struct Observation {
 }
 
 impl Observation {
-    pub fn new(frame: Size, colour: Colour, sensor: Size, capture: Capture<'_>, events: &[Event]) -> Result<Self> {
+    pub fn new(camera: Camera, capture: Capture<'_>, wide_white: f32, events: &[Event]) -> Result<Self> {
+        let Camera { frame, colour, sensor } = camera;
         let cell_side = if sensor.area() <= SMALL_SENSOR {
             1
         } else {
@@ -36,7 +39,7 @@ impl Observation {
         let cells = Size::new(sensor.width.div_ceil(cell_side), sensor.height.div_ceil(cell_side));
         let grey = match capture.frame {
             Samples::U8(samples) => brightness(samples, 255.0, frame, colour, sensor),
-            Samples::U16(samples) => brightness(samples, 65535.0, frame, colour, sensor),
+            Samples::U16(samples) => brightness(samples, wide_white, frame, colour, sensor),
             Samples::F32(samples) => brightness(samples, 1.0, frame, colour, sensor),
         };
         let clipped = Plane::pooled(sensor, cells, |at| f32::from(!(BLACK..WHITE).contains(&grey[at]))).smoothed();
@@ -57,6 +60,15 @@ impl Observation {
             self.log_frame[at] - if spread > 0.0 { spread.min(5.0).cosh().ln() } else { 0.0 }
         })
     }
+}
+
+/// The white of the 16-bit frames among `captures`. Cameras often save 10 or 12 bits in them, unscaled.
+pub(super) fn wide_white(captures: &[Capture<'_>]) -> f32 {
+    let bits = |capture: &Capture<'_>| match capture.frame {
+        Samples::U16(samples) => samples.iter().fold(0, |bits, sample| bits | sample),
+        _ => 0,
+    };
+    f32::from(u16::MAX >> captures.iter().map(bits).fold(255, |all, bits| all | bits).leading_zeros())
 }
 
 /// The frame in grey, as the sensor's pixels see it.
