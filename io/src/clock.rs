@@ -10,6 +10,12 @@ pub(crate) const LIMIT: i64 = (1 << 62) - 1;
 /// Times must divide an exposure into at least this many steps, the number of bins that SAN sorts events into.
 pub(crate) const STEPS_PER_EXPOSURE: f64 = 16.0;
 
+/// Fewer events than this say nothing by the range that they cover.
+pub(crate) const FEW_EVENTS: usize = 8;
+
+/// Ranges of time that share this much of their union might belong together.
+pub(crate) const SOME_OVERLAP: f64 = 0.1;
+
 /// Microseconds as exact text in `unit`.
 pub(crate) fn format(t: i64, unit: TimeUnit) -> String {
     let decimals = unit.exponent().unsigned_abs();

@@ -5,6 +5,7 @@
 
 mod checkpoint;
 mod clock;
+mod coverage;
 mod error;
 mod folder;
 mod grid;

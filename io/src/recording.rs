@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use evsharp_core::{Colour, Event, Size, Span};
 
 use crate::{
-    Error, Image, ReadOptions, Result, TimeUnit, clock,
+    Error, Image, ReadOptions, Result, TimeUnit, clock, coverage,
     error::{InFile, Parsed},
     folder, sample,
 };
@@ -46,7 +46,7 @@ impl Recording {
         } else {
             sample::read_without_truth(path, options)?
         };
-        recording.warn_of_frames_without_events();
+        recording.warnings.extend(coverage::warnings(&recording));
         Ok(recording)
     }
 
@@ -75,20 +75,6 @@ impl Recording {
     /// A time as exact text, in the unit and on the clock of the input's own frame table.
     pub fn format_time(&self, t: i64) -> String {
         clock::format(t, self.unit)
-    }
-
-    fn warn_of_frames_without_events(&mut self) {
-        let is_empty = |exposure: &&Span| exposure.duration() > 0 && exposure.select(&self.events).is_empty();
-        let mut empty = self.exposures.iter().filter(is_empty);
-        if let Some(first) = empty.next() {
-            self.warnings.push(format!(
-                "{}: {} of {} exposures hold no events and cannot be deblurred; the first starts at {}",
-                self.path.display(),
-                1 + empty.count(),
-                self.exposures.len(),
-                self.format_time(first.start),
-            ));
-        }
     }
 }
 

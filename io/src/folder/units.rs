@@ -4,14 +4,17 @@
 //! is taken from evidence or not at all, while the frames' own unit may be a guess.
 
 use super::{event_table::EventTable, frame_table::FrameTable};
-use crate::{TimeUnit, clock, error::Parsed, text::Decimal};
+use crate::{
+    TimeUnit,
+    clock::{self, FEW_EVENTS, SOME_OVERLAP},
+    error::Parsed,
+    text::Decimal,
+};
 
-/// Fewer events than this say nothing by the range that they cover.
-const FEW_EVENTS: usize = 8;
 /// Ranges that share this much of their union do not do so by chance.
 const CLEAR_OVERLAP: f64 = 0.5;
-/// Ranges that share this much might belong together.
-const SOME_OVERLAP: f64 = 0.1;
+/// Ranges that lie this many times their length from zero do not meet by chance.
+const FAR_FROM_ZERO: f64 = 100.0;
 
 #[derive(Clone, Copy)]
 pub(super) struct Units {
@@ -91,6 +94,10 @@ impl Times {
         Some(Self { first, last, are_whole: rows.iter().all(|row| row.t.is_whole()) })
     }
 
+    fn length(&self) -> f64 {
+        self.last.minus(self.first)
+    }
+
     fn describe(&self, unit: Option<TimeUnit>) -> String {
         format!("{} to {}{}", self.first, self.last, unit.map(|unit| format!(" {unit}")).unwrap_or_default())
     }
@@ -139,11 +146,15 @@ fn choose(candidates: &[Units], exposed: &Times, fired: &Times, few_events: bool
     if let Some(&(same, same_share)) = meeting.iter().find(|(units, _)| units.frames == units.events) {
         let is_unrivalled = share < SOME_OVERLAP || few_events;
         let all_at_zero = [fired.first, fired.last] == [Decimal::default(); 2];
-        if same_share >= SOME_OVERLAP || written_alike && is_unrivalled || all_at_zero {
+        // Times in a larger unit would crowd at the very start.
+        let is_well_inside = exposed.first <= fired.first
+            && fired.last <= exposed.last
+            && 100.0 * fired.last.minus(exposed.first) >= exposed.length();
+        if same_share >= SOME_OVERLAP || (written_alike || is_well_inside) && is_unrivalled || all_at_zero {
             return Ok(same);
         }
     }
-    let is_far_from_zero = fired.last.minus(fired.first) < fired.first.to_f64();
+    let is_far_from_zero = [exposed, fired].iter().all(|times| FAR_FROM_ZERO * times.length() <= times.first.to_f64());
     let is_credible = best.frames == best.events || is_far_from_zero || !written_alike && share >= SOME_OVERLAP;
     if candidates.len() == 1 || share >= CLEAR_OVERLAP || meeting.len() == 1 && is_credible {
         return Ok(best);

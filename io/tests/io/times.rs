@@ -101,3 +101,47 @@ fn a_wrong_unit_is_not_taken_in_silence() {
     assert_refused(result, &["under a microsecond", "--time-unit"]);
     assert_warned(&clip.open(FRAMES, event_table(NOTATIONS[0])).unwrap(), "read as s, and those of the frames as us");
 }
+
+#[test]
+fn a_later_clock_is_not_taken_for_another_unit() {
+    let clip = Clip::new();
+    // As nanoseconds, each of these would fall somewhere in the exposures.
+    for lag in [500_000, 5_000_000, 30_000_000] {
+        let result = clip.open(FRAMES, event_table(|t| (t + lag).to_string()));
+        assert_refused(result, &[&format!("from {}", lag + 1), "0 to 45000", "clocks differ"]);
+    }
+    let frames = frame_table(|t| (t + 2_010_000_000).to_string());
+    assert_refused(clip.open(&frames, event_table(|t| (t + 2_000_000).to_string())), &["clocks differ"]);
+}
+
+#[test]
+fn a_long_recording_may_have_another_unit_on_a_clock_far_from_zero() {
+    let frames = frame_table(|t| NOTATIONS[0](t + EPOCH + 1000));
+    let recording = Clip::new().open(&frames, event_table(|t| (t * 1000 + EPOCH).to_string())).unwrap();
+    assert_eq!(recording.events[0].t, EPOCH + 1000);
+}
+
+#[test]
+fn one_event_inside_the_exposure_has_its_unit() {
+    let clip = Clip::new();
+    for (exposure, time, expected) in [("0.0,1.0", "0.5", 500_000), ("0,10", "5.5", 5500), ("0,1.5", "1", 1_000_000)] {
+        let recording = clip.open(&format!("a.png,{exposure}\n"), format!("{time},7,7,1\n")).unwrap();
+        assert_eq!(recording.events[0].t, expected);
+    }
+    // Seconds, or the exposure's first instant.
+    assert_refused(clip.open(FRAMES, "0.005,7,7,1\n"), &["--time-unit"]);
+}
+
+#[test]
+fn events_in_only_part_of_an_exposure_are_reported() {
+    let clip = Clip::new();
+    for (lost, place) in [(0..14_000, "from 0 to 14"), (35_000..45_001, "to 45000"), (5000..12_000, "to 12")] {
+        let kept: Vec<_> = events().into_iter().filter(|event| !lost.contains(&event.t)).collect();
+        let recording = clip.open(FRAMES, plain(&kept)).unwrap();
+        assert_warned(&recording, "1 of 2 exposures hold events in only a part");
+        assert_warned(&recording, place);
+    }
+    // A simulator's steps are no gaps.
+    let stepped = clip.open(FRAMES, event_table(|t| (t / 5000 * 5000).to_string())).unwrap();
+    assert!(stepped.warnings.is_empty(), "{:?}", stepped.warnings);
+}
