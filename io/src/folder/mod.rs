@@ -12,7 +12,7 @@ use self::{event_table::EventTable, frame_table::FrameTable, units::Units};
 use crate::{
     Error, Image, ReadOptions, Recording, Result, TimeUnit, clock,
     error::{InFile, Parsed},
-    grid::{Change, Grid, Point},
+    grid::{Change, Grid},
     recording::{Frame, same_format},
     text::Decimal,
 };
@@ -47,8 +47,7 @@ pub(crate) fn read(folder: &Path, options: &ReadOptions) -> Result<Recording> {
             (start < end).then_some((index, start..end))
         })?;
         let [before, after] = [index, index + 1].map(|index| Image::read(&frames.rows[index].path).ok());
-        let during: Vec<Point> = table.rows[during].iter().map(|row| row.point).collect();
-        Change::between(&before?, &after?, during)
+        Change::between(&before?, &after?, table.rows[during].iter().map(|row| row.point))
     };
     let grid = Grid::fit(points, size, options.sensor.or(table.sensor), change, &mut notes).map_err(in_events)?;
     warnings.extend(notes.iter().map(|note| format!("{}: {note}", events_path.display())));

@@ -52,9 +52,17 @@ impl Misfit {
         self.is_many() && self.outside_if_swapped <= self.few() && 10 * self.outside_if_swapped < self.outside
     }
 
-    /// Whether the events span the sensor exactly, but as MATLAB numbers it.
-    pub(super) fn counts_from_one(&self) -> bool {
-        self.least == (1, 1) && self.most == (self.sensor.width as i64, self.sensor.height as i64)
+    /// Whether the events begin at 1, and none at 0.
+    pub(super) fn begins_at_one(&self) -> bool {
+        self.least.0.min(self.least.1) == 1
+    }
+
+    /// Whether the events fit `sensor` as MATLAB numbers it, and span it exactly along an axis.
+    pub(super) fn counts_from_one(&self, sensor: Size) -> bool {
+        let axes =
+            [(self.least.0, self.most.0, sensor.width as i64), (self.least.1, self.most.1, sensor.height as i64)];
+        axes.iter().all(|&(least, most, side)| least >= 1 && most <= side)
+            && axes.iter().any(|&(least, most, side)| (least, most) == (1, side))
     }
 
     pub(crate) fn describe(&self) -> String {

@@ -1,13 +1,22 @@
 //! The grid that events lie on, and how it relates to the frames.
 
 mod change;
+mod extent;
 mod infer;
+mod lattice;
 mod misfit;
 mod pitch;
 
+use std::cell::LazyCell;
+
 use evsharp_core::Size;
 
-pub(crate) use self::{change::Change, misfit::Misfit};
+use self::lattice::Lattice;
+pub(crate) use self::{
+    change::{Change, SLIGHTLY},
+    extent::Extent,
+    misfit::Misfit,
+};
 use crate::error::Parsed;
 
 /// An event's coordinates are 16 bits.
@@ -35,6 +44,10 @@ impl Point {
         self.scaled([1.0; 2])
     }
 
+    fn minus(self, origin: [f32; 2]) -> Self {
+        Self { x: self.x - origin[0], y: self.y - origin[1] }
+    }
+
     fn is_whole(self) -> bool {
         self.x == self.x as i32 as f32 && self.y == self.y as i32 as f32
     }
@@ -60,8 +73,8 @@ fn inside((x, y): (i64, i64), size: Size) -> Option<(u16, u16)> {
 pub(crate) struct Grid {
     pub(crate) sensor: Size,
     scale: [f64; 2],
-    /// The coordinate of the first pixel.
-    origin: f32,
+    /// What to take from each coordinate before it is scaled.
+    origin: [f32; 2],
 }
 
 impl Grid {
@@ -82,12 +95,18 @@ impl Grid {
         if !same_aspect(frame, limit) {
             return Err(format!("the sensor is {limit} and the frames are {frame}: {}", infer::ASPECTS_DIFFER));
         }
+        let change = LazyCell::new(change);
+        let favours =
+            |sensor, rival, margin| change.as_ref().is_some_and(|change| change.favours(sensor, rival, margin));
         let mut misfit = Misfit::of(points.clone(), limit);
-        // The pixels that the coordinates count, which are not the sensor's own if they were warped.
+        let are_whole = points.clone().all(Point::is_whole);
+        let lattice = are_whole.then(|| Lattice::find(points.clone(), frame)).flatten();
+        let pitch =
+            if are_whole { lattice.as_ref().map(|lattice| lattice.pitch) } else { pitch::measure(points.clone()) };
+
+        // The pixels that the coordinates count, which are not the sensor's own if they were warped or scaled.
         let mut space = limit;
-        let mut pitch = None;
-        if !points.clone().all(Point::is_whole) {
-            pitch = pitch::measure(points.clone());
+        if !are_whole || lattice.is_some() {
             if declared.is_none() && pitch.is_none() {
                 return Err("the coordinates are fractional, and too sparse to show the sensor's pitch; \
                     give its size in its own pixels with --sensor WxH"
@@ -97,9 +116,21 @@ impl Grid {
             if misfit.is_many() || pitch.is_some_and(|pitch| (pitch - ratio).abs() < (pitch - 1.0).abs()) {
                 (space, misfit) = (frame, Misfit::of(points.clone(), frame));
             }
-        } else if misfit.counts_from_one() {
-            notes.push(format!("the coordinates run from 1 to {limit}, and were moved to start at 0"));
-            return Ok(Self { sensor: limit, scale: [1.0; 2], origin: 1.0 });
+        } else if misfit.begins_at_one() {
+            let origin = [1.0; 2];
+            let mut inferred = Vec::new();
+            let sensor = declared.or_else(|| {
+                let extent = Extent::of(points.clone().map(|point| point.minus(origin)), frame, 1.0);
+                // Events that stop at the corner of a usual grid as they stand lack only their first lines.
+                let unmoved = Size::new(extent.size.width + 1, extent.size.height + 1);
+                let is_usual = infer::usual_grids(frame).any(|grid| grid == unmoved);
+                infer::sensor(&extent, frame, favours, &mut inferred).ok().filter(|_| !is_usual)
+            });
+            if let Some(sensor) = sensor.filter(|&sensor| misfit.counts_from_one(sensor)) {
+                notes.push(format!("the coordinates run from 1 to {sensor}, and were moved to start at 0"));
+                notes.append(&mut inferred);
+                return Ok(Self { sensor, scale: [1.0; 2], origin });
+            }
         }
         if misfit.is_many() {
             let remedy = match misfit.is_swapped() {
@@ -109,7 +140,7 @@ impl Grid {
             return Err(format!("{}; {remedy}", misfit.describe()));
         }
         if declared.is_none() {
-            space = infer::sensor(points.clone(), frame, change, notes)?;
+            space = infer::sensor(&Extent::of(points.clone(), frame, pitch.unwrap_or(1.0)), frame, favours, notes)?;
             if space != frame {
                 misfit = Misfit::of(points, space);
             }
@@ -119,13 +150,14 @@ impl Grid {
         let mut sensor = declared.unwrap_or(space);
         if let Some(coarser) = pitch.and_then(|pitch| pitch::grid_without_holes(space, pitch, sensor)) {
             sensor = coarser;
-            notes.push(format!("the fractional coordinates were mapped to {sensor}, a grid of their own pitch"));
+            notes.push(format!("the coordinates were mapped to {sensor}, a grid of their own pitch"));
         }
-        Ok(Self { sensor, scale: scale(space, sensor), origin: 0.0 })
+        let scale = scale(space, sensor);
+        Ok(Self { sensor, scale, origin: lattice.map_or([0.0; 2], |lattice| lattice.offset(scale)) })
     }
 
     /// The sensor's pixel at `point`, if there is one.
     pub(crate) fn place(&self, point: Point) -> Option<(u16, u16)> {
-        inside(Point { x: point.x - self.origin, y: point.y - self.origin }.scaled(self.scale), self.sensor)
+        inside(point.minus(self.origin).scaled(self.scale), self.sensor)
     }
 }

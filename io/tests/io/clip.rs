@@ -22,8 +22,12 @@ impl Clip {
     }
 
     pub fn paint(&self, name: &str, level: impl Fn(usize, usize) -> u8) {
-        let pixels = Pixels::U8((0..SIZE.area()).map(|index| level(index % SIZE.width, index / SIZE.width)).collect());
-        Image { size: SIZE, colour: Colour::Grey, pixels }.write_png(self.0.path().join(name)).unwrap();
+        self.paint_sized(name, SIZE, level);
+    }
+
+    pub fn paint_sized(&self, name: &str, size: Size, level: impl Fn(usize, usize) -> u8) {
+        let pixels = Pixels::U8(pixels(size).map(|(x, y)| level(x, y)).collect());
+        Image { size, colour: Colour::Grey, pixels }.write_png(self.0.path().join(name)).unwrap();
     }
 
     pub fn open(&self, frames: &str, events: impl AsRef<[u8]>) -> Result<Recording> {
