@@ -156,11 +156,8 @@ impl<'a> Array<'a> {
 
 /// The dictionary that `numpy.save` wraps in an array of one object.
 pub(crate) fn pickled_dictionary(npy: &[u8]) -> Parsed<(Pickle<'_>, Id)> {
-    const EXPECTED: &str = "it must be a pickled dictionary of arrays";
-    let (header, data) = split_npy(npy)?;
-    if !header.uses_pickled_array() {
-        return Err(EXPECTED.into());
-    }
+    const EXPECTED: &str = "it is not a pickled dictionary";
+    let (_, data) = split_npy(npy).ok().filter(|(header, _)| header.uses_pickled_array()).ok_or(EXPECTED)?;
     let pickle = Pickle::parse(data)?;
     match array_state(&pickle, pickle.root).and_then(|state| pickle.sequence(*state.last()?)) {
         Some(&[dictionary]) => Ok((pickle, dictionary)),

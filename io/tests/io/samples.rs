@@ -86,7 +86,7 @@ fn events_on_another_clock_show_both_ranges() {
     let (start, end) = (npy(&[], 7000.0), npy(&[], 9000.0));
     let changes =
         [("exp_start1.npy", &start[..]), ("exp_end1.npy", &end), ("exp_start2.npy", &end), ("exp_end2.npy", &end)];
-    assert_refused(Sample::open(Members::of("numpy2_plain.npz").with(&changes)), &["1000 to 2500", "7000 to 9000"]);
+    assert_refused(Sample::open(Members::of("numpy2_plain.npz").with(&changes)), &["1000 to 2600", "7000 to 9000"]);
 }
 
 #[test]
@@ -121,4 +121,37 @@ fn a_split_lists_its_samples_in_order() {
         fs::write(test.join(name), "").unwrap();
     }
     assert_eq!(list_samples(&dataset, "test").unwrap(), [test.join("a.npz"), test.join("b.npz")]);
+}
+
+#[test]
+fn events_in_another_unit_are_refused() {
+    let members = Members::of("numpy2_coarse.npz");
+    for length in [1.0, 1e6, 1e9] {
+        let [middle, end] = [length, 2.0 * length].map(|t| npy(&[], t));
+        let changes = [("exp_end1.npy", &middle[..]), ("exp_start2.npy", &middle), ("exp_end2.npy", &end)];
+        assert_refused(Sample::open(members.with(&changes)), &["0 to 1900", "different units"]);
+    }
+    assert_refused(Sample::open(fixture("numpy2_seconds.npz")), &["0.001 to 0.0026", "seconds"]);
+}
+
+#[test]
+fn a_scale_factor_that_does_not_suit_the_events_is_reported() {
+    let members = Members::of("numpy2_coarse.npz");
+    assert!(Sample::open(fixture("numpy2_coarse.npz")).unwrap().recording.warnings.is_empty());
+    let (one, black) = (npy(&[], 1.0), npy(&[1, 16, 24], 0.0));
+    assert_refused(Sample::open(members.with(&[("scale_factor.npy", &one)])), &["scale_factor 1", "as if it were 2"]);
+    let unchanging = members.with(&[("scale_factor.npy", &one), ("blur2.npy", &black)]);
+    assert_warned(&Sample::open(unchanging).unwrap().recording, "fill exactly 12x8");
+
+    let odd = npy(&[1, 17, 25], 0.0);
+    let recording = Sample::open(members.with(&[("blur1.npy", &odd), ("blur2.npy", &odd)])).unwrap().recording;
+    assert_eq!(recording.sensor, Size::new(12, 8));
+    assert_warned(&recording, "stretched");
+}
+
+#[test]
+fn events_in_another_form_say_what_is_expected() {
+    for name in ["numpy2_lists.npz", "numpy2_structured.npz"] {
+        assert_refused(Sample::open(fixture(name)), &["key events", "dictionary of NumPy arrays", "numpy.asarray"]);
+    }
 }

@@ -1,5 +1,7 @@
 //! The `.npz` samples of GEM's authors, read as their release reads them so that its figures reproduce.
 
+mod checks;
+
 use std::{
     fs,
     path::{Path, PathBuf},
@@ -8,7 +10,7 @@ use std::{
 use evsharp_core::{Colour, Event, Size, Span};
 
 use crate::{
-    Error, Image, Pixels, ReadOptions, Recording, Result, TimeUnit, clock,
+    Error, Image, Pixels, ReadOptions, Recording, Result, TimeUnit, clock, coverage,
     error::{InFile, Parsed},
     grid::Misfit,
     polarity::Polarities,
@@ -41,7 +43,8 @@ impl Sample {
     pub fn open(path: impl AsRef<Path>) -> Result<Sample> {
         let path = path.as_ref();
         let mut npz = Npz(Archive::open(path, "an .npz sample").in_file(path)?);
-        let recording = npz.recording(path).in_file(path)?;
+        let mut recording = npz.recording(path).in_file(path)?;
+        recording.warnings.extend(coverage::warnings(&recording));
         let sharp = npz.sharp_frames(&recording).in_file(path)?;
         Ok(Sample { recording, sharp })
     }
@@ -119,13 +122,14 @@ impl Npz {
         }
         let sensor = Size::new(width, height);
         let (events, warning) = self.required("events", |npy| events(npy, sensor, &exposures))?;
+        let doubts = checks::scale_factor(scale, sensor, [&first, &second], &events)?;
         Ok(Recording {
             size,
             colour,
             sensor,
             exposures,
             events,
-            warnings: warning.map(|warning| format!("{}: {warning}", path.display())).into_iter().collect(),
+            warnings: warning.iter().chain(&doubts).map(|warning| format!("{}: {warning}", path.display())).collect(),
             path: path.to_owned(),
             frames: vec![Frame::Decoded(first), Frame::Decoded(second)],
             unit: TimeUnit::Microseconds,
@@ -194,20 +198,22 @@ fn image(array: &Array, origin: usize) -> Parsed<Image> {
 
 /// The sorted events inside the sensor, and a warning if some lay outside.
 fn events(npy: &[u8], sensor: Size, exposures: &[Span]) -> Parsed<(Vec<Event>, Option<String>)> {
-    let (pickle, dictionary) = pickled_dictionary(npy)?;
+    const EXPECTED: &str = "save a dictionary of NumPy arrays, not lists or a structured array, \
+        as in events={k: numpy.asarray(events[k]) for k in 'xytp'}";
+    let (pickle, dictionary) = pickled_dictionary(npy).map_err(|cause| format!("{cause}; {EXPECTED}"))?;
     let column = |name| {
         let id = pickle.entry(dictionary, name).ok_or_else(|| format!("array {name} is missing"))?;
-        Array::from_pickle(&pickle, id).and_then(Array::into_list).map_err(|cause| format!("array {name}: {cause}"))
+        let array = Array::from_pickle(&pickle, id).map_err(|cause| format!("{cause}; {EXPECTED}"));
+        array.and_then(Array::into_list).map_err(|cause| format!("array {name}: {cause}"))
     };
     let [x, y, t, p] = [column("x")?, column("y")?, column("t")?, column("p")?];
     let lengths = [&x, &y, &t, &p].map(Array::len);
     if lengths != [t.len(); 4] {
         return Err(format!("x, y, t and p have different lengths: {lengths:?}"));
     }
-    let exposed = clock::hull(exposures);
+    let times = (0..t.len()).map(|index| t.get(index).to_f64());
     if t.is_narrow_float() {
-        let times = (0..t.len()).map(|index| t.get(index).to_f64());
-        clock::check_precision(times, exposures[0].duration().max(1) as f64)?;
+        clock::check_precision(times.clone(), exposures[0].duration().max(1) as f64)?;
     }
 
     let (mut events, mut polarities) = (Vec::with_capacity(t.len()), Polarities::default());
@@ -228,10 +234,6 @@ fn events(npy: &[u8], sensor: Size, exposures: &[Span]) -> Parsed<(Vec<Event>, O
     if !events.is_sorted_by_key(|event| event.t) {
         events.sort_by_key(|event| event.t);
     }
-    if let Some((first, last)) = events.first().zip(events.last())
-        && (last.t < exposed.start || first.t > exposed.end)
-    {
-        return Err(clock::different_clocks(&Span::new(first.t, last.t).to_string(), &exposed.to_string()));
-    }
+    checks::times(times, exposures)?;
     Ok((events, misfit.warning()))
 }
