@@ -11,14 +11,14 @@ const CELLS: usize = 4;
 
 /// The rectangle from the origin to the last column and row with events, strays aside.
 pub(crate) struct Extent {
-    pub(crate) size: Size,
+    pub(super) size: Size,
     count: usize,
     /// The most lines that lie between neighbouring pixels of the sensor.
     holes: usize,
     /// Whether the events begin at the left or the top edge. One is enough: a sky may be quiet.
     pub(super) from_edge: bool,
     /// Whether they also lie all over it, as a sensor's noise does and motion seldom does.
-    pub(crate) is_filled: bool,
+    pub(super) is_filled: bool,
 }
 
 impl Extent {

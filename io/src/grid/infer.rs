@@ -20,7 +20,7 @@ pub(super) const ASPECTS_DIFFER: &str =
 const NEARLY_ALL: f64 = 0.95;
 
 /// `favours(a, b, margin)` says whether the frames favour grid `a` over grid `b`.
-pub(super) fn sensor(
+pub(crate) fn sensor(
     extent: &Extent,
     frame: Size,
     favours: impl Fn(Size, Size, f64) -> bool,

@@ -2,7 +2,7 @@
 
 mod change;
 mod extent;
-mod infer;
+pub(crate) mod infer;
 mod lattice;
 mod misfit;
 mod pitch;

@@ -1,12 +1,14 @@
 //! Signs that a sample's keys contradict each other. The format converts nothing, so they would pass unseen.
 
+use std::cell::LazyCell;
+
 use evsharp_core::{Event, Size, Span};
 
 use crate::{
     Image,
     clock::{self, FEW_EVENTS, SOME_OVERLAP},
     error::Parsed,
-    grid::{Change, Extent, Point, SLIGHTLY},
+    grid::{Change, Extent, Point, SLIGHTLY, infer},
 };
 
 /// Refuses event times, as stored, that are in another unit than the exposures or on another clock.
@@ -47,15 +49,17 @@ pub(super) fn scale_factor(scale: f64, sensor: Size, frames: [&Image; 2], events
         ));
     }
     let points = events.iter().map(|event| Point { x: event.x.into(), y: event.y.into() });
-    let extent = Extent::of(points.clone(), sensor, 1.0);
-    let fills = |ratio: &usize| extent.is_filled && extent.size == Size::new(frame.width / ratio, frame.height / ratio);
-    if let Some(ratio) = (2..=16).find(fills).filter(|_| extent.size != sensor) {
+    let change = LazyCell::new(|| Change::between(frames[0], frames[1], points.clone()));
+    let favours = |grid, rival, margin| change.as_ref().is_some_and(|change| change.favours(grid, rival, margin));
+    // The size is stated, so only a definite other answer counts against it.
+    let shown =
+        infer::sensor(&Extent::of(points.clone(), sensor, 1.0), sensor, favours, &mut Vec::new()).unwrap_or(sensor);
+    let gives_shown = |ratio: &usize| shown == Size::new(frame.width / ratio, frame.height / ratio);
+    if let Some(ratio) = (2..=16).find(gives_shown).filter(|_| shown != sensor) {
         let doubt = format!(
-            "scale_factor {scale} makes a sensor of {sensor}, but the events fill exactly {}, as if it were {ratio}",
-            extent.size
+            "scale_factor {scale} makes a sensor of {sensor}, but the events keep to {shown}, as if it were {ratio}"
         );
-        let change = Change::between(frames[0], frames[1], points);
-        if change.is_some_and(|change| change.favours(extent.size, sensor, SLIGHTLY)) {
+        if favours(shown, sensor, SLIGHTLY) {
             return Err(format!("{doubt}, and the frames bear that out; correct scale_factor"));
         }
         warnings.push(doubt);
