@@ -71,7 +71,7 @@ impl Window<'_> {
         assert!(self.area.rows.contains(&y));
         let (start, channels) = (self.start(y), self.channels());
         // SAFETY: `Windows::new` checked that the values fill the shape, and the area lies within that shape. No other
-        // window overlaps it, as each index is claimed once. `&mut self` keeps two rows from being lent together.
+        // window overlaps it, as each index is claimed once. `&mut self` keeps two rows from being out at once.
         unsafe { core::slice::from_raw_parts_mut(self.tensor.values.add(start), self.area.columns.len() * channels) }
     }
 }
