@@ -36,4 +36,8 @@ pub enum Error {
     Target { target: Span, exposure: Span },
     #[error("the result holds values that are not finite")]
     NotFinite,
+    #[error("{0}")]
+    NoDevice(String),
+    #[error("{device}: {cause}")]
+    Device { device: String, cause: String },
 }

@@ -1,0 +1,3 @@
+//! The CUDA back end of evsharp.
+
+pub mod driver;
