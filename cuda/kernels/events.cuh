@@ -1,0 +1,9 @@
+// Reading an event.
+#pragma once
+
+#include "common.cuh"
+
+// These order by time, then by polarity.
+DEVICE u64 tick(const Event &event) { return u64(event.tick_high) << 32 | event.tick_low; }
+DEVICE u64 time_of(const Event &event) { return tick(event) >> 1; }
+DEVICE u32 brighter(const Event &event) { return event.tick_low % 2; }
