@@ -1,8 +1,22 @@
-//! The CUDA back end of evsharp.
+//! The CUDA back end of evsharp: hand-written kernels, embedded as PTX. Building needs no CUDA, and running only the
+//! driver.
+//!
+//! ```no_run
+//! use std::sync::Arc;
+//!
+//! use evsharp_core::{Backend, Graph, Parameters};
+//! use evsharp_cuda::{Cuda, Nvidia, Precision};
+//!
+//! let cuda = Cuda::new(Arc::new(Nvidia::new(0)?), Precision::F16)?;
+//! let executor = cuda.compile(&Graph::new(), &Parameters::new())?;
+//! # Ok::<(), evsharp_core::Error>(())
+//! ```
 
 pub mod driver;
 mod interface;
+mod nvidia;
 mod variants;
 
 #[doc(hidden)]
 pub use interface::header;
+pub use nvidia::Nvidia;
