@@ -27,11 +27,22 @@ pub trait Executor: Send {
     /// Sets the target of one sample of a stream.
     fn set_target(&mut self, stream: Stream, sample: usize, target: Span) -> Result<()>;
 
-    /// Runs the nodes of one stage.
+    /// Runs the nodes of one stage. A device may still be at work when this returns, and report a failure later.
     fn run(&mut self, stage: Stage) -> Result<()>;
 
     /// Copies out an input, an output or a state. It fails, and leaves `values` alone, if any value is not finite.
     fn read(&mut self, tensor: Tensor, values: SamplesMut<'_>) -> Result<()>;
+
+    /// Reads as [`Executor::read`] does, then runs `next`. A device may do both at once.
+    fn read_then_run(&mut self, tensor: Tensor, values: SamplesMut<'_>, next: Stage) -> Result<()> {
+        self.read(tensor, values)?;
+        self.run(next)
+    }
+
+    /// Waits until all that was asked for is done. Only timing needs this: reading waits by itself.
+    fn finish(&mut self) -> Result<()> {
+        Ok(())
+    }
 
     /// The bytes held for tensors, packed parameters, events and scratch space.
     fn memory(&self) -> usize;

@@ -2,6 +2,8 @@
 
 use core::fmt;
 
+use crate::{Error, Result, Size};
+
 /// One pixel's report that its brightness changed by the sensor's contrast threshold.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Event {
@@ -13,6 +15,25 @@ pub struct Event {
     pub y: u16,
     /// The polarity: true if the pixel got brighter.
     pub brighter: bool,
+}
+
+impl Event {
+    /// For back ends: the position of its pixel among the sensor's, row by row.
+    #[inline]
+    pub fn pixel(&self, sensor: Size) -> Result<usize> {
+        let (x, y) = (usize::from(self.x), usize::from(self.y));
+        if x < sensor.width && y < sensor.height {
+            Ok(y * sensor.width + x)
+        } else {
+            Err(Error::EventOutsideSensor { x: self.x, y: self.y, sensor })
+        }
+    }
+
+    /// For back ends: twice its time since `exposure` began, plus one if it is brighter.
+    #[inline]
+    pub fn tick(&self, exposure: Span) -> u64 {
+        self.t.abs_diff(exposure.start) << 1 | u64::from(self.brighter)
+    }
 }
 
 /// The times from `start` up to but not including `end`. Equal ends make an instant.
@@ -48,6 +69,19 @@ impl Span {
     /// Whether `inner` runs forwards and lies within this span, ends included.
     pub const fn encloses(self, inner: Span) -> bool {
         self.start <= inner.start && inner.start <= inner.end && inner.end <= self.end
+    }
+
+    /// For back ends: fails unless this can be an exposure.
+    pub fn check_exposure(self) -> Result<()> {
+        if self.start <= self.end && self.duration() < 1 << 48 { Ok(()) } else { Err(Error::Exposure(self)) }
+    }
+
+    /// For back ends: the ends of a target within this exposure, as times since it began.
+    pub fn locate(self, target: Span) -> Result<(u64, u64)> {
+        if !self.encloses(target) {
+            return Err(Error::Target { target, exposure: self });
+        }
+        Ok((target.start.abs_diff(self.start), target.end.abs_diff(self.start)))
     }
 
     /// The time nearest to `position`, where 0 is the start and 1 the end.

@@ -130,6 +130,40 @@ impl Graph {
         Ok(())
     }
 
+    /// For back ends: adds a node before node `index`, in the same stage, and gives its result.
+    pub fn insert(&mut self, index: usize, op: impl Into<Op>, inputs: &[Tensor]) -> Result<Tensor> {
+        let output = self.apply(op, inputs)?;
+        self.nodes[index..].rotate_right(1);
+        self.nodes[index].stage = self.nodes.get(index + 1).map_or(self.stage, |next| next.stage);
+        Ok(output)
+    }
+
+    /// For back ends: has node `index` compute its result in another way.
+    pub fn replace(&mut self, index: usize, op: impl Into<Op>, inputs: &[Tensor]) -> Result<()> {
+        let (op, shapes, output) = (op.into(), self.shapes(inputs), self.shape(self.nodes[index].output));
+        if op.output_shape(&shapes)? != output {
+            return Err(Error::Operands { op: op.name(), needs: format!("to give the shape {output}"), shapes });
+        }
+        self.nodes[index] = Node { op, inputs: inputs.to_vec(), ..self.nodes[index] };
+        Ok(())
+    }
+
+    /// For back ends: fails unless the caller may write `count` values to `tensor`.
+    pub fn check_write(&self, tensor: Tensor, count: usize) -> Result<()> {
+        self.check_transfer(tensor, &[Role::Input, Role::State], count)
+    }
+
+    /// For back ends: fails unless the caller may read `count` values from `tensor`.
+    pub fn check_read(&self, tensor: Tensor, count: usize) -> Result<()> {
+        self.check_transfer(tensor, &[Role::Input, Role::Output, Role::State], count)
+    }
+
+    fn check_transfer(&self, tensor: Tensor, roles: &[Role], count: usize) -> Result<()> {
+        let known = self.tensors.get(tensor.0).filter(|(_, role)| roles.contains(role));
+        let &(expected, _) = known.ok_or(Error::Handle("input, output or state"))?;
+        if count == expected.elements() { Ok(()) } else { Err(Error::Length { found: count, expected }) }
+    }
+
     /// Lets the caller read a result.
     pub fn keep(&mut self, tensor: Tensor) {
         if self.role(tensor) == Role::Internal {

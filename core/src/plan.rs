@@ -21,10 +21,13 @@ const PERSISTENT: Lifetime = 0..=usize::MAX;
 impl Plan {
     /// Plans `graph`. `units` gives the space that a tensor takes, with any padding.
     pub fn new(graph: &Graph, units: impl Fn(Shape) -> usize) -> Result<Self> {
-        let mut waiting: Vec<_> = graph
-            .tensors()
-            .filter_map(|tensor| Some((tensor, units(graph.shape(tensor)), lifetime(graph, tensor)?)))
-            .collect();
+        Self::by_tensor(graph, |tensor| units(graph.shape(tensor)))
+    }
+
+    /// The same, for a back end that stores some tensors differently from others of their shape.
+    pub fn by_tensor(graph: &Graph, units: impl Fn(Tensor) -> usize) -> Result<Self> {
+        let mut waiting: Vec<_> =
+            graph.tensors().filter_map(|tensor| Some((tensor, units(tensor), lifetime(graph, tensor)?))).collect();
         // Largest first, each in the lowest gap: small tensors then fill what the large ones leave.
         waiting.sort_by_key(|(_, length, lifetime)| (*lifetime != PERSISTENT, Reverse(*length)));
 

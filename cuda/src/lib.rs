@@ -12,11 +12,23 @@
 //! # Ok::<(), evsharp_core::Error>(())
 //! ```
 
+mod backend;
+mod call;
 pub mod driver;
+mod events;
+mod executor;
 mod interface;
+mod layout;
+mod memory;
 mod nvidia;
+mod ops;
+mod pack;
+mod ptx;
+mod transfer;
 mod variants;
 
+pub use backend::{Cuda, Precision};
 #[doc(hidden)]
 pub use interface::header;
 pub use nvidia::Nvidia;
+pub use variants::Variant;

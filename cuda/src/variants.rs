@@ -1,7 +1,92 @@
 //! The tilings that each matrix kernel is compiled for.
 
+use std::fmt;
+
+use evsharp_core::ops::Op;
+
+use crate::layout::planes;
+
+/// One tiling of one op's kernel. It shows as the kernel's name.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Variant(Kind);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Kind {
+    Conv(ConvVariant),
+    Deform(DeformVariant),
+    Implicit(ImplicitVariant),
+}
+
+impl Variant {
+    /// Every variant of every op.
+    pub fn all() -> Vec<Self> {
+        [
+            &ConvVariant::ALL.map(Self::from)[..],
+            &DeformVariant::ALL.map(Self::from),
+            &ImplicitVariant::ALL.map(Self::from),
+        ]
+        .concat()
+    }
+
+    /// Whether it can compute an op, given enough shared memory.
+    pub fn computes(self, op: &Op) -> bool {
+        match (self.0, op) {
+            (Kind::Conv(variant), Op::Conv(conv)) => conv.filter.side().is_multiple_of(variant.taps),
+            (Kind::Deform(DeformVariant { window, slots }), Op::Deform(deform)) => {
+                let has_field = deform.field.as_ref().is_some_and(|field| field.side().is_multiple_of(window.taps));
+                window.taps == 1 || has_field && deform.filter.taps() <= 4 * slots
+            }
+            (Kind::Implicit(variant), Op::Implicit(implicit)) => planes(implicit.geometry.outputs()) <= variant.planes,
+            _ => false,
+        }
+    }
+
+    /// The name of its op, as [`Op::name`] has it.
+    pub fn op(self) -> &'static str {
+        match self.0 {
+            Kind::Conv(_) => "Conv",
+            Kind::Deform(_) => "Deform",
+            Kind::Implicit(_) => "Implicit",
+        }
+    }
+
+    /// The kernel's template arguments.
+    pub(crate) fn template(self) -> String {
+        let window = |ConvVariant { taps, tiles, rows, warps }| format!("{taps}, {tiles}, {rows}, {warps}");
+        match self.0 {
+            Kind::Conv(variant) => window(variant),
+            Kind::Deform(variant) => format!("{}, {}", window(variant.window), variant.slots),
+            Kind::Implicit(variant) => format!("{}, {}", variant.planes, variant.pixels()),
+        }
+    }
+}
+
+impl fmt::Display for Variant {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}_", self.op().to_lowercase())?;
+        match self.0 {
+            Kind::Conv(window) | Kind::Deform(DeformVariant { window, .. }) => {
+                write!(f, "k{}_n{}_h{}", window.taps, 8 * window.tiles, window.height())
+            }
+            Kind::Implicit(variant) => write!(f, "n{}", 16 * variant.planes),
+        }
+    }
+}
+
+macro_rules! kinds {
+    ($($kind:ident $type:ty),*) => {$(
+        impl From<$type> for Variant {
+            fn from(variant: $type) -> Self {
+                Self(Kind::$kind(variant))
+            }
+        }
+    )*};
+}
+
+kinds!(Conv ConvVariant, Deform DeformVariant, Implicit ImplicitVariant);
+
 /// A tiling of `kernels/convolve.cuh`. It computes any filter whose side divides by `taps`.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct ConvVariant {
     /// The height of the column of taps that a step takes.
     pub taps: usize,
@@ -30,26 +115,14 @@ impl ConvVariant {
         Self { taps, tiles, rows, warps }
     }
 
-    pub fn name(self) -> String {
-        self.name_for("conv")
-    }
-
-    pub fn template(self) -> String {
-        format!("{}, {}, {}, {}", self.taps, self.tiles, self.rows, self.warps)
-    }
-
     /// The height of a block's window.
     pub fn height(self) -> usize {
         self.rows * self.warps
     }
-
-    fn name_for(self, op: &str) -> String {
-        format!("{op}_k{}_n{}_h{}", self.taps, 8 * self.tiles, self.height())
-    }
 }
 
 /// A tiling of `kernels/deform.cu`.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct DeformVariant {
     /// Its `taps` are those of the field's conv, and its `tiles` those of the output.
     pub window: ConvVariant,
@@ -67,14 +140,6 @@ impl DeformVariant {
         Self { window: ConvVariant::new(1, 4, 1, 4), slots: 2 },
     ];
 
-    pub fn name(self) -> String {
-        self.window.name_for("deform")
-    }
-
-    pub fn template(self) -> String {
-        format!("{}, {}", self.window.template(), self.slots)
-    }
-
     /// The tiling of the field's conv: a lane has three values for each slot, and two in each tile.
     pub fn field(self) -> ConvVariant {
         ConvVariant { tiles: (3 * self.slots).div_ceil(2), ..self.window }
@@ -82,21 +147,13 @@ impl DeformVariant {
 }
 
 /// A width of `kernels/implicit.cu`. It computes any MLP that is no wider.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct ImplicitVariant {
     pub planes: usize,
 }
 
 impl ImplicitVariant {
     pub const ALL: [Self; 4] = [Self { planes: 1 }, Self { planes: 2 }, Self { planes: 4 }, Self { planes: 8 }];
-
-    pub fn name(self) -> String {
-        format!("implicit_n{}", 16 * self.planes)
-    }
-
-    pub fn template(self) -> String {
-        format!("{}, {}", self.planes, self.pixels())
-    }
 
     /// Pixels for each warp.
     pub fn pixels(self) -> usize {

@@ -3,7 +3,7 @@
 use alloc::vec::Vec;
 
 use super::memory::reserve;
-use crate::{Error, Event, Result, Size, Span};
+use crate::{Event, Result, Size, Span};
 
 /// An event's time since the exposure began, and its polarity. These order by time.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -25,20 +25,19 @@ impl Tick {
 pub struct PixelEvents {
     sensor: Size,
     exposure: Span,
-    target: Span,
+    /// As times since the exposure began.
+    target: (u64, u64),
     /// Pixel `p` owns `ticks[bounds[p]..bounds[p + 1]]`.
     bounds: Vec<usize>,
     ticks: Vec<Tick>,
 }
 
 impl PixelEvents {
-    const MAX_DURATION: u64 = 1 << 48;
-
     pub fn new(sensor: Size) -> Result<Self> {
         let mut bounds = Vec::new();
         reserve(&mut bounds, sensor.area() + 2)?;
         bounds.resize(sensor.area() + 2, 0);
-        Ok(Self { sensor, exposure: Span::default(), target: Span::default(), bounds, ticks: Vec::new() })
+        Ok(Self { sensor, exposure: Span::default(), target: (0, 0), bounds, ticks: Vec::new() })
     }
 
     pub fn reserve(&mut self, count: usize) -> Result<()> {
@@ -47,7 +46,7 @@ impl PixelEvents {
 
     /// Takes the events that fall in `exposure`, and gives their number. After an error it holds none.
     pub fn fill(&mut self, events: &[Event], exposure: Span) -> Result<usize> {
-        (self.exposure, self.target) = (exposure, exposure);
+        (self.exposure, self.target) = (exposure, (0, exposure.duration()));
         self.sort_by_pixel(events).inspect_err(|_| {
             (self.exposure, self.target) = Default::default();
             self.bounds.fill(0);
@@ -56,21 +55,15 @@ impl PixelEvents {
 
     fn sort_by_pixel(&mut self, events: &[Event]) -> Result<usize> {
         let Self { sensor, exposure, .. } = *self;
-        if exposure.end < exposure.start || exposure.duration() >= Self::MAX_DURATION {
-            return Err(Error::Exposure(exposure));
-        }
+        exposure.check_exposure()?;
         let exposed = events.iter().filter(|event| exposure.contains(event.t));
-        let pixel = |event: &Event| usize::from(event.y) * sensor.width + usize::from(event.x);
 
         // A counting sort. Counts go two places up, so that placing the events leaves each bound where it belongs.
         self.bounds.fill(0);
         let (mut in_order, mut latest) = (true, i64::MIN);
-        for event @ &Event { t, x, y, .. } in exposed.clone() {
-            if usize::from(x) >= sensor.width || usize::from(y) >= sensor.height {
-                return Err(Error::EventOutsideSensor { x, y, sensor });
-            }
-            (in_order, latest) = (in_order & (latest <= t), t);
-            self.bounds[pixel(event) + 2] += 1;
+        for event in exposed.clone() {
+            (in_order, latest) = (in_order & (latest <= event.t), event.t);
+            self.bounds[event.pixel(sensor)? + 2] += 1;
         }
         let mut count = 0;
         for bound in &mut self.bounds {
@@ -82,8 +75,8 @@ impl PixelEvents {
         }
         self.ticks.resize(count, Tick(0));
         for event in exposed {
-            let next = &mut self.bounds[pixel(event) + 1];
-            self.ticks[*next] = Tick(event.t.abs_diff(exposure.start) << 1 | u64::from(event.brighter));
+            let next = &mut self.bounds[event.pixel(sensor)? + 1];
+            self.ticks[*next] = Tick(event.tick(exposure));
             *next += 1;
         }
         if !in_order {
@@ -93,10 +86,7 @@ impl PixelEvents {
     }
 
     pub fn set_target(&mut self, target: Span) -> Result<()> {
-        if !self.exposure.encloses(target) {
-            return Err(Error::Target { target, exposure: self.exposure });
-        }
-        self.target = target;
+        self.target = self.exposure.locate(target)?;
         Ok(())
     }
 
@@ -114,7 +104,7 @@ impl PixelEvents {
 
     /// The target's ends, as times since the exposure began.
     pub fn target(&self) -> (u64, u64) {
-        (self.target.start.abs_diff(self.exposure.start), self.target.end.abs_diff(self.exposure.start))
+        self.target
     }
 
     /// A pixel's events, in time order.

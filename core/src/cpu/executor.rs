@@ -11,9 +11,7 @@ use super::{
     threads::fork,
     window::Windows,
 };
-use crate::{
-    Error, Event, Executor, Graph, Plan, Result, Role, Samples, SamplesMut, Size, Span, Stage, Stream, Tensor,
-};
+use crate::{Error, Event, Executor, Graph, Plan, Result, Samples, SamplesMut, Size, Span, Stage, Stream, Tensor};
 
 const POISON: Block = Block([f32::NAN; LANES]);
 
@@ -43,16 +41,9 @@ impl CpuExecutor {
         Ok(Self { cpu, graph: graph.clone(), plan, steps, arena, streams })
     }
 
-    /// The values of a tensor that has one of `roles`, if there are `count` of them.
-    fn values(&mut self, tensor: Tensor, roles: &[Role], count: usize) -> Result<&mut [f32]> {
-        if !self.graph.tensors().any(|known| known == tensor && roles.contains(&self.graph.role(known))) {
-            return Err(Error::Handle("input, output or state"));
-        }
-        let expected = self.graph.shape(tensor);
-        if count != expected.elements() {
-            return Err(Error::Length { found: count, expected });
-        }
-        Ok(&mut bytemuck::cast_slice_mut(&mut self.arena.blocks()[self.plan.place(tensor)])[..count])
+    fn values(&mut self, tensor: Tensor) -> &mut [f32] {
+        &mut bytemuck::cast_slice_mut(&mut self.arena.blocks()[self.plan.place(tensor)])
+            [..self.graph.shape(tensor).elements()]
     }
 
     fn events(&mut self, stream: Stream, sample: usize) -> Result<&mut PixelEvents> {
@@ -63,7 +54,8 @@ impl CpuExecutor {
 
 impl Executor for CpuExecutor {
     fn write(&mut self, tensor: Tensor, values: Samples<'_>) -> Result<()> {
-        values.copy_to(self.values(tensor, &[Role::Input, Role::State], values.count())?);
+        self.graph.check_write(tensor, values.count())?;
+        values.copy_to(self.values(tensor));
         Ok(())
     }
 
@@ -113,7 +105,8 @@ impl Executor for CpuExecutor {
     }
 
     fn read(&mut self, tensor: Tensor, values: SamplesMut<'_>) -> Result<()> {
-        let floats = self.values(tensor, &[Role::Input, Role::Output, Role::State], values.count())?;
+        self.graph.check_read(tensor, values.count())?;
+        let floats = self.values(tensor);
         if !Samples::F32(floats).is_finite() {
             return Err(Error::NotFinite);
         }

@@ -1,6 +1,6 @@
 use alloc::{format, vec::Vec};
 
-use super::{Filter, Inferred};
+use super::{Filter, FilterValues, Inferred};
 use crate::Shape;
 
 /// The implicit sampler: an MLP that fuses coarse features into a fine grid of any size.
@@ -41,9 +41,41 @@ pub struct Scale {
     pub coarse: usize,
 }
 
+/// What one output index of [`Implicit`] reads along one axis, on one side.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Neighbour {
+    /// The j of [`Implicit`].
+    pub coarse: usize,
+    /// Its k.
+    pub fine: usize,
+    /// Its d.
+    pub offset: f32,
+}
+
+impl Scale {
+    /// The neighbours of `index` on the sides -1 and +1, among features of these lengths.
+    pub fn neighbours(self, index: usize, fine_length: usize, coarse_length: usize) -> [Neighbour; 2] {
+        let (n, m) = (self.fine as i128, self.coarse as i128);
+        let centre = (2 * index as i128 + 1) * m;
+        [-1, 1].map(|side| {
+            let under = |pitch: i128, length: usize| ((centre + side * n) / (2 * pitch)).clamp(0, length as i128 - 1);
+            let j = under(n, coarse_length);
+            let offset = ((centre - (2 * j + 1) * n) as f64 / n as f64) as f32;
+            Neighbour { coarse: j as usize, fine: under(m, fine_length) as usize, offset }
+        })
+    }
+}
+
 impl Implicit {
     /// Added to each corner's area. Where all four areas are zero, it alone sets the weights.
     pub const AREA_FLOOR: f64 = 1e-9;
+
+    /// One channel of the geometry layer: the bias with the cell's terms, and the weights of dy and dx.
+    pub fn geometry_terms(&self, values: FilterValues<'_>, channel: usize) -> [f32; 3] {
+        let weight = |input| values.kernel(channel, input)[0];
+        let [cell_y, cell_x] = [self.rows, self.columns].map(|scale| 2.0 * scale.coarse as f32 / scale.fine as f32);
+        [values.bias(channel) + weight(2) * cell_y + weight(3) * cell_x, weight(0), weight(1)]
+    }
 
     pub(super) fn infer(&self, inputs: &[Shape]) -> Inferred {
         let width = self.geometry.outputs();

@@ -34,6 +34,11 @@ pub enum Binary {
     Multiply,
 }
 
+impl Unary {
+    /// The limits that [`Unary::Exp`] holds its input within.
+    pub const EXP_LIMITS: (f32, f32) = (-87.0, 88.0);
+}
+
 impl Map {
     pub(super) fn infer(&self, inputs: &[Shape]) -> Inferred {
         match (self, inputs) {

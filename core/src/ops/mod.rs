@@ -17,7 +17,7 @@ pub use deform::Deform;
 pub use edi::{Edi, Interval};
 pub use eger::Eger;
 pub use filter::{Filter, FilterValues};
-pub use implicit::{Implicit, Scale};
+pub use implicit::{Implicit, Neighbour, Scale};
 pub use map::{Binary, Map, Unary};
 pub use mix::Mix;
 pub use resample::{Resample, Taps};

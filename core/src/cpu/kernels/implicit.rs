@@ -41,18 +41,12 @@ struct Side {
 
 impl Side {
     fn both(scale: Scale, fine_length: usize, coarse_length: usize) -> [Self; 2] {
-        let (n, m) = (scale.fine as i128, scale.coarse as i128);
-        [-1, 1].map(|side| {
-            let centres = (0..fine_length as i128).map(|i| (2 * i + 1) * m);
-            let index = |centre: i128, pitch: i128, length: usize| {
-                ((centre + side * n) / (2 * pitch)).clamp(0, length as i128 - 1)
-            };
-            let coarse = centres.clone().map(|centre| index(centre, n, coarse_length));
-            let offsets = centres.clone().zip(coarse.clone()).map(|(centre, j)| (centre - (2 * j + 1) * n) as f64);
+        [0, 1].map(|side| {
+            let all = (0..fine_length).map(|index| scale.neighbours(index, fine_length, coarse_length)[side]);
             Self {
-                offsets: offsets.map(|offset| (offset / n as f64) as f32).chain([0.0; VECTORS * LANES]).collect(),
-                coarse: coarse.map(|j| j as usize).collect(),
-                fine: centres.map(|centre| index(centre, m, fine_length) as usize).collect(),
+                offsets: all.clone().map(|neighbour| neighbour.offset).chain([0.0; VECTORS * LANES]).collect(),
+                coarse: all.clone().map(|neighbour| neighbour.coarse).collect(),
+                fine: all.map(|neighbour| neighbour.fine).collect(),
             }
         })
     }
@@ -89,13 +83,8 @@ impl ImplicitKernel {
         let last = hidden.pop().expect("the op has a layer");
 
         let values = op.geometry.values(setup.parameters)?;
-        let weight = |output, input| values.kernel(output, input)[0];
-        let [cell_y, cell_x] = [op.rows, op.columns].map(|scale| 2.0 * scale.coarse as f32 / scale.fine as f32);
-        let geometry = (0..blocks_for(channels)).map(|b| {
-            let constant =
-                Block::gather(b, channels, |o| values.bias(o) + weight(o, 2) * cell_y + weight(o, 3) * cell_x);
-            [Block::gather(b, channels, |o| weight(o, 0)), Block::gather(b, channels, |o| weight(o, 1)), constant]
-        });
+        let geometry = (0..blocks_for(channels))
+            .map(|b| [1, 2, 0].map(|term| Block::gather(b, channels, |o| op.geometry_terms(values, o)[term])));
         Ok(Self {
             rows: Side::both(op.rows, fine.height, coarse.height),
             columns: Side::both(op.columns, fine.width, coarse.width),

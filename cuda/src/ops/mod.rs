@@ -1,0 +1,64 @@
+//! For each op: its choice of kernel, its constants and its launches.
+
+mod conv;
+mod convolve;
+mod deform;
+mod edi;
+mod eger;
+mod implicit;
+mod map;
+mod mix;
+mod resample;
+
+use evsharp_core::{Error, Node, Parameters, Result, Shape, ops::Op};
+
+use crate::{
+    Cuda, Variant,
+    driver::Launch,
+    layout::Layout,
+    memory::{Blueprint, Memory},
+};
+
+/// Gives a node's launches, once addresses are known. They change when the room for events grows.
+pub type Step = Box<dyn Fn(&Memory) -> Vec<Launch> + Send>;
+
+/// What a node is prepared from.
+pub struct Setup<'a> {
+    pub cuda: &'a Cuda,
+    pub layout: &'a Layout,
+    pub parameters: &'a Parameters,
+    pub node: &'a Node,
+    pub blueprint: &'a mut Blueprint,
+}
+
+impl Setup<'_> {
+    pub fn prepare(self) -> Result<Step> {
+        match &self.node.op {
+            Op::Conv(op) => conv::prepare(op, self),
+            Op::Deform(op) => deform::prepare(op, self),
+            Op::Edi(op) => Ok(edi::prepare(*op, &self)),
+            Op::Eger(op) => Ok(eger::prepare(*op, &self)),
+            Op::Implicit(op) => implicit::prepare(op, self),
+            Op::Map(op) => Ok(map::prepare(*op, &self)),
+            Op::Mix(op) => Ok(mix::prepare(op, &self)),
+            Op::Resample(op) => Ok(resample::prepare(op, self)),
+        }
+    }
+
+    fn output(&self) -> Shape {
+        self.layout.graph.shape(self.node.output)
+    }
+
+    /// The forced variant if it suits the node, or else the one that should take the fewest clocks.
+    /// `clocks` gives none for a variant that does not fit the GPU.
+    fn choose<V: Copy + Into<Variant>>(&self, variants: &[V], clocks: impl Fn(V) -> Option<usize>) -> Result<V> {
+        let suitable = variants.iter().copied().filter(|&variant| variant.into().computes(&self.node.op));
+        let ranked =
+            suitable.filter_map(|variant| Some((self.cuda.variant != Some(variant.into()), clocks(variant)?, variant)));
+        ranked.min_by_key(|&(unforced, clocks, _)| (unforced, clocks)).map(|(.., variant)| variant).ok_or_else(|| {
+            let layers = self.node.op.filters().into_iter().map(|filter| format!("{:?}", filter.tensors()[0].1));
+            let (op, gpu) = (self.node.op.name(), &self.cuda.device.gpu().name);
+            Error::Unsupported(format!("{op} with weights of shape {} on {gpu}", Vec::from_iter(layers).join(", ")))
+        })
+    }
+}
