@@ -13,6 +13,7 @@ mod case;
 pub mod cases;
 pub mod golden;
 mod harness;
+pub mod interpreter;
 pub mod reference;
 pub mod seeded;
 
