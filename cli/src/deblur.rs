@@ -13,6 +13,7 @@ use evsharp_io::{ColumnOrder, Image, ReadOptions, Recording, TimeUnit};
 use rayon::iter::{ParallelBridge, ParallelIterator};
 
 use crate::{
+    device::DeviceOptions,
     engine::{self, EngineOptions, MethodName},
     report,
     results::{Format, Results},
@@ -79,9 +80,12 @@ fn size(text: &str) -> Result<Size, &'static str> {
 }
 
 impl Arguments {
-    /// `evsharp deblur INPUT -o OUTPUT --count COUNT`.
-    pub fn new(input: &Path, output: &Path, count: u16) -> Self {
-        Self { input: input.to_owned(), output: output.to_owned(), count: Some(count), ..Self::default() }
+    /// `evsharp deblur INPUT -o OUTPUT --count COUNT`, on a device.
+    pub fn new(input: &Path, output: &Path, count: u16, device: DeviceOptions) -> Self {
+        let mut arguments =
+            Self { input: input.to_owned(), output: output.to_owned(), count: Some(count), ..Self::default() };
+        arguments.engine.device = device;
+        arguments
     }
 
     fn positions(&self) -> Vec<f64> {
@@ -106,7 +110,7 @@ pub fn run(arguments: &Arguments) -> Result<()> {
     };
     let name =
         if let Method::Edi { threshold } = method { format!("EDI at threshold {threshold:.3}") } else { "SAN".into() };
-    let mut deblurrer = Deblurrer::new(method, engine.config(&recording))?;
+    let mut deblurrer = engine.device.deblurrer(method, engine.config(&recording))?;
 
     results.begin(&recording)?;
     let positions = arguments.positions();
@@ -123,7 +127,13 @@ pub fn run(arguments: &Arguments) -> Result<()> {
     })?;
     progress.finish_and_clear();
     results.finish(&rows)?;
-    report::result(format_args!("{name}: wrote {} images of {} to {}", rows.len(), recording.size, output.display()))
+    let place = deblurrer.gpu().map(|gpu| format!(" on {gpu}")).unwrap_or_default();
+    report::result(format_args!(
+        "{name}{place}: wrote {} images of {} to {}",
+        rows.len(),
+        recording.size,
+        output.display()
+    ))
 }
 
 /// Queues every latent frame, and gives the rows of their table.
@@ -143,7 +153,8 @@ fn render(
         for (latent, &position) in positions.iter().enumerate() {
             let (name, time, mut image) =
                 (results.image_name(index, latent), exposure.time_at(position), results.blank_like(&frame));
-            shot.render(Span::at(time), image.samples_mut()).with_context(place)?;
+            let next = positions.get(latent + 1).map(|&position| Span::at(exposure.time_at(position)));
+            shot.render_before(Span::at(time), next, image.samples_mut()).with_context(place)?;
             rows.push((name.clone(), recording.format_time(time), recording.format_time(time)));
             queue.send((name, image))?;
         }

@@ -11,7 +11,7 @@ use evsharp_train::{
     scene::Scene,
 };
 
-use crate::{deblur, report};
+use crate::{deblur, device::DeviceOptions, report};
 
 const SCENE: Scene = Scene { size: Size::new(346, 260) };
 const EXPOSURES: [Span; 2] = [Span::new(0, 40_000), Span::new(40_000, 80_000)];
@@ -23,6 +23,9 @@ pub struct Arguments {
     /// A new or empty folder for the recording and the results [default: evsharp-demo, numbered if that is taken]
     #[arg(short, long, value_name = "DIR")]
     output: Option<PathBuf>,
+
+    #[command(flatten)]
+    device: DeviceOptions,
 }
 
 pub fn run(arguments: &Arguments) -> Result<()> {
@@ -43,7 +46,7 @@ pub fn run(arguments: &Arguments) -> Result<()> {
         events.len(),
         recording.display()
     ))?;
-    deblur::run(&deblur::Arguments::new(&recording, &sharp, 7))?;
+    deblur::run(&deblur::Arguments::new(&recording, &sharp, 7, arguments.device))?;
 
     let (blurry, truth) = (&frames[0].0, photograph(Span::at(EXPOSURES[0].time_at(0.5))));
     let deblurred = Image::read(sharp.join("000000_003.png"))?;

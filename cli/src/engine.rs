@@ -11,7 +11,7 @@ use clap::{Args, ValueEnum};
 use evsharp::{Capture, Config, Method, Weights};
 use evsharp_io::Recording;
 
-use crate::report;
+use crate::{device::DeviceOptions, report};
 
 /// In the middle of what cameras use. It serves only when nothing moves enough to measure the real one.
 const TYPICAL_THRESHOLD: f32 = 0.25;
@@ -22,20 +22,6 @@ pub enum MethodName {
     San,
     /// The event-based double integral
     Edi,
-}
-
-#[derive(Clone, Copy, Default, ValueEnum)]
-enum Device {
-    #[default]
-    Auto,
-    Cpu,
-}
-
-#[derive(Clone, Copy, Default, ValueEnum)]
-enum Precision {
-    #[default]
-    Auto,
-    F32,
 }
 
 #[derive(Args, Default)]
@@ -49,13 +35,8 @@ pub struct EngineOptions {
     #[arg(long, value_name = "C", conflicts_with = "weights")]
     threshold: Option<f32>,
 
-    /// Where to compute
-    #[arg(long, value_enum, default_value_t)]
-    device: Device,
-
-    /// How tensors are stored and multiplied
-    #[arg(long, value_enum, default_value_t)]
-    precision: Precision,
+    #[command(flatten)]
+    pub device: DeviceOptions,
 
     /// Threads to compute with [default: one for each core]
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=1024))]
@@ -85,16 +66,8 @@ impl EngineOptions {
     }
 
     pub fn config(&self, recording: &Recording) -> Config {
-        let device = match self.device {
-            Device::Auto => evsharp::Device::Auto,
-            Device::Cpu => evsharp::Device::Cpu,
-        };
-        let precision = match self.precision {
-            Precision::Auto => evsharp::Precision::Auto,
-            Precision::F32 => evsharp::Precision::F32,
-        };
         let config = Config::new(recording.size, recording.sensor).colour(recording.colour);
-        config.device(device).precision(precision).threads(self.threads.unwrap_or(0).into())
+        config.threads(self.threads.unwrap_or(0).into())
     }
 }
 

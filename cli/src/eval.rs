@@ -70,7 +70,7 @@ pub fn run(arguments: &Arguments) -> Result<()> {
                     Method::Edi { threshold: progress.suspend(|| engine::estimate_threshold(&sample.recording, path))? }
                 }
             };
-            compiled = Some((config, Deblurrer::new(method, config)?));
+            compiled = Some((config, engine.device.deblurrer(method, config)?));
         }
         let deblurrer = compiled.as_mut().map(|(_, deblurrer)| deblurrer);
         scores.extend(score(&sample, deblurrer, arguments.grey).with_context(|| path.display().to_string())?);

@@ -2,10 +2,12 @@
 
 mod deblur;
 mod demo;
+mod device;
 mod engine;
 mod eval;
 mod report;
 mod results;
+mod verify;
 
 use std::process::ExitCode;
 
@@ -18,6 +20,7 @@ enum Command {
     Deblur(deblur::Arguments),
     Eval(eval::Arguments),
     Demo(demo::Arguments),
+    Verify(verify::Arguments),
 }
 
 fn main() -> ExitCode {
@@ -25,6 +28,7 @@ fn main() -> ExitCode {
         Command::Deblur(arguments) => deblur::run(&arguments),
         Command::Eval(arguments) => eval::run(&arguments),
         Command::Demo(arguments) => demo::run(&arguments),
+        Command::Verify(arguments) => verify::run(&arguments),
     };
     match outcome {
         Ok(()) => ExitCode::SUCCESS,

@@ -8,22 +8,28 @@ use crate::{Colour, InstructionSet, Size};
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Device {
-    /// The fastest device at hand.
+    /// The first GPU, if there is one that has room for the work, and otherwise the processor.
     #[default]
     Auto,
     /// The processor.
     Cpu,
+    /// The NVIDIA GPU with this number, from 0.
+    Cuda(usize),
 }
 
-/// How tensors are stored and multiplied. Sums are always f32.
+/// How a network's features and weights are stored and multiplied. Sums are always f32, and so is all of EDI.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Precision {
-    /// The fastest that costs no visible quality.
+    /// The fastest that costs no visible quality: f16 on a GPU, and f32 on the processor.
     #[default]
     Auto,
     /// Single precision.
     F32,
+    /// Half precision, on a GPU.
+    F16,
+    /// bfloat16, on a GPU of compute capability 8.0 or later.
+    Bf16,
 }
 
 /// The sizes and resources of a deblurrer.
@@ -65,13 +71,14 @@ impl Config {
         Self { precision, ..self }
     }
 
-    /// Sets the number of threads. 0, the default, takes one for each core; 1 works on the calling thread.
+    /// Sets the number of threads on the processor. 0, the default, takes one for each core; 1 works on the calling thread.
     /// The results are the same bits for any number.
     pub fn threads(self, threads: usize) -> Self {
         Self { threads, ..self }
     }
 
-    /// Uses this instruction set on the processor, and not the fastest that it has.
+    /// Uses this instruction set on the processor, and not the fastest that it has. [`Device::Auto`] then means the
+    /// processor.
     pub fn instruction_set(self, instruction_set: InstructionSet) -> Self {
         Self { instruction_set: Some(instruction_set), ..self }
     }

@@ -1,11 +1,12 @@
 //! The embedder's interface: expose a frame, then render it at any time.
 
-use std::fmt;
+use std::{fmt, sync::Arc};
 
 use evsharp_core::{Executor, Stage, Stream, Tensor, passes};
+use evsharp_cuda::driver;
 use evsharp_models::{Pipeline, edi};
 
-use crate::{Config, Error, Event, Parameters, Result, Samples, SamplesMut, Span, Weights};
+use crate::{Config, Error, Event, Parameters, Result, Samples, SamplesMut, Span, Weights, device::Compiled};
 
 /// How frames are deblurred. [`Weights`] convert into it.
 #[derive(Clone, Debug)]
@@ -29,6 +30,7 @@ impl From<Weights> for Method {
 /// A method, compiled for one camera. All allocation happens when it is made.
 pub struct Deblurrer {
     executor: Box<dyn Executor>,
+    gpu: Option<String>,
     frame: Tensor,
     events: Stream,
     latent: Tensor,
@@ -39,7 +41,17 @@ pub struct Deblurrer {
 impl Deblurrer {
     /// Plans the work, packs the weights, allocates the memory and starts the threads.
     pub fn new(method: impl Into<Method>, config: Config) -> Result<Self> {
-        let (method, none) = (method.into(), Parameters::new());
+        Self::build(method.into(), config, None)
+    }
+
+    /// The same on a GPU that the caller has opened, or on the PTX interpreter of `evsharp-verify`. The
+    /// configuration's device is not used.
+    pub fn on_gpu(method: impl Into<Method>, config: Config, gpu: Arc<dyn driver::Device>) -> Result<Self> {
+        Self::build(method.into(), config, Some(gpu))
+    }
+
+    fn build(method: Method, config: Config, gpu: Option<Arc<dyn driver::Device>>) -> Result<Self> {
+        let none = Parameters::new();
         let (pipeline, parameters) = match &method {
             Method::San(weights) => (weights.network().pipeline(config.camera)?, weights.parameters()),
             Method::Edi { threshold } if *threshold > 0.0 && *threshold <= 5.0 => {
@@ -48,12 +60,12 @@ impl Deblurrer {
             Method::Edi { threshold } => return Err(Error::Threshold(*threshold)),
         };
         let Pipeline { graph, frame, events, threshold, expose, render, latent, .. } = pipeline;
-        let mut executor = config.compile(&passes::optimise(graph), parameters)?;
-        executor.reserve_events(events, config.event_capacity)?;
+        let reserve = |executor: &mut dyn Executor| executor.reserve_events(events, config.event_capacity);
+        let Compiled { mut executor, gpu } = config.compile_then(gpu, &passes::optimise(graph), parameters, reserve)?;
         if let (Some(input), Method::Edi { threshold }) = (threshold, &method) {
             executor.write(input, Samples::F32(&[*threshold]))?;
         }
-        Ok(Self { executor, frame, events, latent, expose, render })
+        Ok(Self { executor, gpu, frame, events, latent, expose, render })
     }
 
     /// Takes a blurry frame and does the work that all its latent frames share, such as SAN's image encoder.
@@ -68,10 +80,15 @@ impl Deblurrer {
         if event_count > 0 {
             self.executor.run(self.expose)?;
         }
-        Ok(Shot { deblurrer: self, event_count })
+        Ok(Shot { deblurrer: self, exposure, event_count, started: None })
     }
 
-    /// The bytes held for tensors, packed weights, events and scratch space.
+    /// The name of the GPU that it works on, or `None` for the processor.
+    pub fn gpu(&self) -> Option<&str> {
+        self.gpu.as_deref()
+    }
+
+    /// The bytes held on the device for tensors, packed weights, events and scratch space.
     pub fn memory(&self) -> usize {
         self.executor.memory()
     }
@@ -93,7 +110,10 @@ pub(crate) fn check_range(frame: Samples<'_>) -> Result<()> {
 #[derive(Debug)]
 pub struct Shot<'a> {
     deblurrer: &'a mut Deblurrer,
+    exposure: Span,
     event_count: usize,
+    /// The target that the device is already at work on.
+    started: Option<Span>,
 }
 
 impl Shot<'_> {
@@ -102,13 +122,32 @@ impl Shot<'_> {
     /// An instant gives a sharp frame, and a longer span a shorter exposure. `latent` is laid out like the frame, at
     /// any depth. If the exposure had no events then nothing moved, and the frame comes back unchanged.
     pub fn render<'a>(&mut self, target: Span, latent: impl Into<SamplesMut<'a>>) -> Result<()> {
-        let deblurrer = &mut *self.deblurrer;
-        deblurrer.executor.set_target(deblurrer.events, 0, target)?;
-        if self.event_count == 0 {
-            return Ok(deblurrer.executor.read(deblurrer.frame, latent.into())?);
+        self.render_before(target, None, latent)
+    }
+
+    /// Renders `target`, and says which target comes next. A GPU starts on that while this frame is on its way back.
+    pub fn render_before<'a>(
+        &mut self,
+        target: Span,
+        next: Option<Span>,
+        latent: impl Into<SamplesMut<'a>>,
+    ) -> Result<()> {
+        let Deblurrer { executor, gpu, frame, events, latent: result, render, .. } = &mut *self.deblurrer;
+        if self.started.take() != Some(target) {
+            executor.set_target(*events, 0, target)?;
+            if self.event_count == 0 {
+                return Ok(executor.read(*frame, latent.into())?);
+            }
+            executor.run(*render)?;
         }
-        deblurrer.executor.run(deblurrer.render)?;
-        Ok(deblurrer.executor.read(deblurrer.latent, latent.into())?)
+        // A next target that is out of range is an error once it is rendered, and not before.
+        let Some(next) = next.filter(|&next| gpu.is_some() && self.exposure.encloses(next)) else {
+            return Ok(executor.read(*result, latent.into())?);
+        };
+        executor.set_target(*events, 0, next)?;
+        executor.read_then_run(*result, latent.into(), *render)?;
+        self.started = Some(next);
+        Ok(())
     }
 
     /// The number of events within the exposure.

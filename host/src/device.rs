@@ -1,25 +1,97 @@
 //! From a configuration to a back end.
 
+use std::{
+    collections::BTreeMap,
+    sync::{Arc, Mutex, PoisonError},
+};
+
 use evsharp_core::{
     Backend, Executor, Graph, Parameters,
     cpu::{Cpu, Region},
 };
+use evsharp_cuda::{Cuda, Nvidia, driver};
 
-use crate::{Config, Device, Precision, Result, pool::Pool};
+use crate::{Config, Device, EngineError, Error, Precision, Result, pool::Pool};
+
+/// A compiled graph, and the name of its GPU if it is on one.
+pub(crate) struct Compiled {
+    pub executor: Box<dyn Executor>,
+    pub gpu: Option<String>,
+}
 
 impl Config {
     /// For users of `evsharp-core`: compiles any graph for this configuration's device, precision and threads.
     pub fn compile(&self, graph: &Graph, parameters: &Parameters) -> Result<Box<dyn Executor>> {
-        let (Device::Auto | Device::Cpu, Precision::Auto | Precision::F32) = (self.device, self.precision);
+        Ok(self.compile_then(None, graph, parameters, |_| Ok(()))?.executor)
+    }
+
+    /// `gpu` overrides the device. `reserve` takes more memory, so it too decides whether a GPU has room.
+    pub(crate) fn compile_then(
+        &self,
+        gpu: Option<Arc<dyn driver::Device>>,
+        graph: &Graph,
+        parameters: &Parameters,
+        reserve: impl Fn(&mut dyn Executor) -> evsharp_core::Result<()>,
+    ) -> Result<Compiled> {
+        let reserved = |mut compiled: Compiled| Ok(reserve(&mut *compiled.executor).map(|()| compiled)?);
+        let on_cpu = || reserved(self.compile_for_cpu(graph, parameters)?);
+        let on_gpu = |gpu| reserved(self.compile_for(gpu, graph, parameters)?);
+        match (gpu, self.device) {
+            (Some(gpu), _) => on_gpu(gpu),
+            (None, Device::Cuda(ordinal)) => on_gpu(nvidia(ordinal)?),
+            (None, Device::Auto) if self.instruction_set.is_none() => match nvidia(0).and_then(on_gpu) {
+                Err(Error::Engine(EngineError::NoDevice(_) | EngineError::OutOfMemory { .. })) if self.suits_cpu() => {
+                    on_cpu()
+                }
+                Err(Error::Engine(EngineError::NoDevice(cause))) => {
+                    Err(Error::Precision { precision: self.precision, cause: format!("there is none: {cause}") })
+                }
+                outcome => outcome,
+            },
+            (None, Device::Auto | Device::Cpu) => on_cpu(),
+        }
+    }
+
+    fn compile_for(&self, gpu: Arc<dyn driver::Device>, graph: &Graph, parameters: &Parameters) -> Result<Compiled> {
+        let precision = match self.precision {
+            Precision::F32 => evsharp_cuda::Precision::F32,
+            Precision::Auto | Precision::F16 => evsharp_cuda::Precision::F16,
+            Precision::Bf16 => evsharp_cuda::Precision::Bf16,
+        };
+        let name = gpu.gpu().name.clone();
+        Ok(Compiled { executor: Cuda::new(gpu, precision)?.compile(graph, parameters)?, gpu: Some(name) })
+    }
+
+    fn suits_cpu(&self) -> bool {
+        matches!(self.precision, Precision::Auto | Precision::F32)
+    }
+
+    fn compile_for_cpu(&self, graph: &Graph, parameters: &Parameters) -> Result<Compiled> {
+        if !self.suits_cpu() {
+            return Err(Error::Precision { precision: self.precision, cause: "the CPU computes only in f32".into() });
+        }
         let mut cpu = Cpu::new().arena(map_arena);
         if let Some(instruction_set) = self.instruction_set {
             cpu = cpu.instruction_set(instruction_set);
         }
-        match self.threads {
-            1 => Ok(cpu.compile(graph, parameters)?),
-            threads => Pool::new(threads)?.compile(cpu, graph, parameters),
-        }
+        let executor = match self.threads {
+            1 => cpu.compile(graph, parameters)?,
+            threads => Pool::new(threads)?.compile(cpu, graph, parameters)?,
+        };
+        Ok(Compiled { executor, gpu: None })
     }
+}
+
+/// A GPU stays open once it has been used, since making its context and loading the kernels take far longer than a frame.
+fn nvidia(ordinal: usize) -> Result<Arc<dyn driver::Device>> {
+    static OPEN: Mutex<BTreeMap<usize, Arc<Nvidia>>> = Mutex::new(BTreeMap::new());
+    let mut open = OPEN.lock().unwrap_or_else(PoisonError::into_inner);
+    let gpu = match open.get(&ordinal) {
+        Some(gpu) => gpu.clone(),
+        None => Arc::new(Nvidia::new(ordinal)?),
+    };
+    open.insert(ordinal, gpu.clone());
+    Ok(gpu)
 }
 
 fn map_arena(bytes: usize) -> Option<Region> {

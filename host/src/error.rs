@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use crate::WeightsError;
+use crate::{Precision, WeightsError};
 
 /// A result with this crate's [`Error`].
 pub type Result<T> = std::result::Result<T, Error>;
@@ -11,7 +11,7 @@ pub type Result<T> = std::result::Result<T, Error>;
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
 pub enum Error {
-    /// The engine refused a size, a buffer, an event or a time, or ran out of memory.
+    /// The engine refused a size, a buffer, an event or a time, ran out of memory, or has no GPU or a failing one.
     #[error(transparent)]
     Engine(#[from] evsharp_core::Error),
     /// Weights given as bytes or tensors are not usable.
@@ -37,6 +37,14 @@ pub enum Error {
     /// The frames contradict the events' polarity.
     #[error("the frames darken where the events say brighter, so the polarity looks inverted")]
     InvertedPolarity,
+    /// Only a GPU has the precision that was asked for.
+    #[error("{} needs a GPU, but {cause}", format!("{precision:?}").to_lowercase())]
+    Precision {
+        /// The precision.
+        precision: Precision,
+        /// Why no GPU is used.
+        cause: String,
+    },
     /// The threads could not be started.
     #[error("the worker threads could not be started: {0}")]
     Threads(String),

@@ -35,6 +35,7 @@ pub use error::{Error, Result};
 pub use evsharp_core::{
     Colour, Error as EngineError, Event, Parameter, Parameters, Samples, SamplesMut, Size, Span, cpu::InstructionSet,
 };
+pub use evsharp_cuda::driver;
 pub use evsharp_models::{ChannelOrder, san::San};
 pub use weights::{Weights, WeightsError};
 

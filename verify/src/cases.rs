@@ -101,7 +101,8 @@ pub fn deform() -> impl Strategy<Value = Case> {
         let shape = affordable(shape, shape.channels * taps * (outputs + 3 * taps + 16));
         let Some(reach) = reach else {
             let field = Some(Filter::square("field", shape.channels, 3 * taps, side));
-            return single(Graph::new(), Deform { filter, field }, &[shape], (fill.0, Values::Real));
+            let case = single(Graph::new(), Deform { filter, field }, &[shape], fill);
+            return if fill.1 == Values::Integers { with_exact_field(case, taps) } else { case };
         };
         let mut case = single(Graph::new(), Deform::new(filter), &[shape, shape.with_channels(3 * taps)], fill);
         const WILD: [f32; 6] = [f32::NAN, f32::INFINITY, f32::NEG_INFINITY, 1e9, -1e9, -1e-30];
@@ -116,6 +117,18 @@ pub fn deform() -> impl Strategy<Value = Case> {
         }
         case
     })
+}
+
+/// Thins a field's layer of small integers until its offsets are a few halves, and makes every mask one half.
+fn with_exact_field(mut case: Case, taps: usize) -> Case {
+    for name in ["field.weight", "field.bias"] {
+        let values = &mut case.parameters.get_mut(name).expect("the case has a field").values;
+        let fan_in = values.len() / (3 * taps);
+        for ((at, value), chance) in values.iter_mut().enumerate().zip(seeded::uniform(0, name)) {
+            *value *= if at / fan_in < 2 * taps && chance * (fan_in as f64) < 2.0 { 0.5 } else { 0.0 };
+        }
+    }
+    case
 }
 
 /// The sampler at whole, fractional and equal scales, which need not be those of the tensors' sizes.

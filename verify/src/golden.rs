@@ -1,6 +1,7 @@
 //! The outputs of the GEM authors' own code, which catch what a kernel and its reference both misread.
 
 use evsharp_core::{Colour, Size, Span};
+use evsharp_cuda::Precision;
 use evsharp_models::{Camera, ChannelOrder, san::San};
 use safetensors::SafeTensors;
 use serde::Deserialize;
@@ -9,6 +10,15 @@ use crate::{Case, Exposure, seeded};
 
 /// The relative L2 error that a ratio computed in f32 may have.
 pub const FORWARD_TOLERANCE: f64 = 1e-4;
+
+/// That at any precision. bf16 has three bits fewer than f16, and so eight times its tolerance.
+pub fn forward_tolerance(precision: Precision) -> f64 {
+    match precision {
+        Precision::F32 => FORWARD_TOLERANCE,
+        Precision::F16 => 5e-3,
+        Precision::Bf16 => 4e-2,
+    }
+}
 
 /// The cases.
 #[derive(Debug, Deserialize)]

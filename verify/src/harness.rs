@@ -1,6 +1,7 @@
 //! The one harness: runs a case on back ends and holds each value to its own error bound.
 
 use std::{
+    cell::Cell,
     hash::{BuildHasher, RandomState},
     sync::Arc,
 };
@@ -14,7 +15,10 @@ use proptest::{
     test_runner::{Config, RngSeed, TestCaseError, TestRunner, contextualize_config},
 };
 
-use crate::{Case, Rounding, reference};
+use crate::{
+    Case, Rounding,
+    reference::{self, Array},
+};
 
 /// A back end under test.
 pub struct Subject {
@@ -22,7 +26,7 @@ pub struct Subject {
     pub name: String,
     /// The back end.
     pub backend: Box<dyn Backend>,
-    /// The rounding that its convolutions are allowed.
+    /// The rounding that it is allowed.
     pub rounding: Rounding,
 }
 
@@ -75,42 +79,90 @@ pub enum Failure {
 
 /// Runs `case` on each subject, and compares every output value with the reference.
 pub fn check(subjects: &[Subject], case: &Case) -> Result<(), Failure> {
+    measure(subjects, case).map(drop)
+}
+
+/// Checks a case, and gives the largest share of its bound that any error takes.
+pub fn measure(subjects: &[Subject], case: &Case) -> Result<f64, Failure> {
+    let mut worst = 0.0_f64;
     for group in subjects.chunk_by(|a, b| a.rounding == b.rounding) {
         let references = reference::evaluate(case, group[0].rounding);
         for Subject { name, backend, .. } in group {
             let outputs = case.run(&**backend).map_err(|cause| Failure::Run { subject: name.clone(), cause })?;
-            for (output, reference) in outputs.iter().zip(&references) {
-                // Phrased as a pass, so that NaN fails.
-                let passes =
-                    |(found, ball): &(&f32, &reference::Ball)| (f64::from(**found) - ball.value).abs() <= ball.error;
-                let mut pairs = reference::indices(reference.shape).zip(output.iter().zip(&reference.values));
-                if let Some((index, (&found, ball))) = pairs.find(|(_, pair)| !passes(pair)) {
-                    let (subject, shape) = (name.clone(), reference.shape);
-                    return Err(Failure::Value {
-                        subject,
-                        shape,
-                        index,
-                        found,
-                        expected: ball.value,
-                        bound: ball.error,
-                    });
+            for (output, Array { shape, values }) in outputs.iter().zip(&references) {
+                for (index, (&found, ball)) in reference::indices(*shape).zip(output.iter().zip(values)) {
+                    let (expected, bound, error) = (ball.value, ball.error, (f64::from(found) - ball.value).abs());
+                    // Phrased as a pass, so that NaN fails.
+                    if error <= bound {
+                        worst = worst.max(error / bound);
+                    } else {
+                        return Err(Failure::Value {
+                            subject: name.clone(),
+                            shape: *shape,
+                            index,
+                            found,
+                            expected,
+                            bound,
+                        });
+                    }
                 }
             }
         }
     }
-    Ok(())
+    Ok(worst)
 }
 
 /// Checks `count` cases of a strategy. A failure is shrunk, and reported with its case.
 ///
 /// `PROPTEST_RNG_SEED` fixes the cases, and `PROPTEST_CASES` overrides their number.
 pub fn check_property(subjects: &[Subject], cases: impl Strategy<Value = Case>, count: u32) -> Result<(), String> {
-    let config = Config { cases: count, max_shrink_iters: 64, failure_persistence: None, ..Config::default() };
-    let config = contextualize_config(config);
-    let seed = if let RngSeed::Fixed(seed) = config.rng_seed { seed } else { RandomState::new().hash_one(()) };
-    TestRunner::new(Config { rng_seed: RngSeed::Fixed(seed), ..config })
-        .run(&cases, |case| check(subjects, &case).map_err(|failure| TestCaseError::fail(failure.to_string())))
-        .map_err(|error| format!("{error}PROPTEST_RNG_SEED={seed} repeats this."))
+    let draws = Draws::from_environment(count);
+    draws
+        .measure(subjects, cases)
+        .map(drop)
+        .map_err(|report| format!("{report}PROPTEST_RNG_SEED={} repeats this.", draws.seed))
+}
+
+/// Which cases of a strategy are drawn.
+#[derive(Clone, Copy, Debug)]
+pub struct Draws {
+    /// How many.
+    pub count: u32,
+    /// The same seed gives the same ones.
+    pub seed: u64,
+}
+
+impl Draws {
+    /// `count` cases from a new seed.
+    pub fn random(count: u32) -> Self {
+        Self { count, seed: RandomState::new().hash_one(()) >> 32 }
+    }
+
+    /// The same, unless `PROPTEST_CASES` or `PROPTEST_RNG_SEED` says otherwise.
+    pub fn from_environment(count: u32) -> Self {
+        match contextualize_config(Config { cases: count, ..Config::default() }) {
+            Config { cases, rng_seed: RngSeed::Fixed(seed), .. } => Self { count: cases, seed },
+            Config { cases, .. } => Self::random(cases),
+        }
+    }
+
+    /// The worst [`measure`] of the cases, or the report of a failure with its shrunk case.
+    pub fn measure(self, subjects: &[Subject], cases: impl Strategy<Value = Case>) -> Result<f64, String> {
+        let (rng_seed, worst) = (RngSeed::Fixed(self.seed), Cell::new(0.0_f64));
+        let config = Config {
+            cases: self.count,
+            rng_seed,
+            max_shrink_iters: 64,
+            failure_persistence: None,
+            ..Config::default()
+        };
+        let outcome = TestRunner::new(Config { max_local_rejects: u32::MAX, ..config }).run(&cases, |case| {
+            let share = measure(subjects, &case).map_err(|failure| TestCaseError::fail(failure.to_string()))?;
+            worst.set(worst.get().max(share));
+            Ok(())
+        });
+        outcome.map(|()| worst.get()).map_err(|error| error.to_string())
+    }
 }
 
 /// The L2 norm of the difference over that of `expected`: the measure for whole networks.

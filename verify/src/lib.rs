@@ -12,11 +12,13 @@
 mod case;
 pub mod cases;
 pub mod golden;
+pub mod graphs;
 mod harness;
 pub mod interpreter;
 pub mod reference;
 pub mod seeded;
+pub mod suite;
 
 pub use case::{Case, Exposure, Values};
-pub use harness::{Failure, Subject, check, check_property, relative_error};
+pub use harness::{Draws, Failure, Subject, check, check_property, measure, relative_error};
 pub use reference::Rounding;

@@ -49,6 +49,11 @@ impl Ball {
     /// With n non-zero terms, rounding adds at most n + 1 units of the sum of their magnitudes. It adds nothing if all
     /// factors are multiples of 1/16 and that sum is below 2^16, as every partial sum then fits in f32.
     pub fn dot(pairs: impl IntoIterator<Item = (Self, Self)>) -> Self {
+        Self::dot_with(UNIT, pairs)
+    }
+
+    /// The same, where each addition may be off by `unit`.
+    pub fn dot_with(unit: f64, pairs: impl IntoIterator<Item = (Self, Self)>) -> Self {
         let is_coarse = |ball: Self| ball.error == 0.0 && (ball.value * 16.0) as i32 as f64 == ball.value * 16.0;
         let (mut sum, mut magnitude, mut terms, mut coarse) = (Self::default(), 0.0, 1.0, true);
         for (a, b) in pairs {
@@ -61,7 +66,7 @@ impl Ball {
         }
         if !(coarse && magnitude < 65_536.0) {
             // The last term allows for results that underflow.
-            sum.error += terms * UNIT * magnitude + f64::from(f32::MIN_POSITIVE);
+            sum.error += terms * unit * magnitude + f64::from(f32::MIN_POSITIVE);
         }
         sum
     }

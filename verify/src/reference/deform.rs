@@ -1,9 +1,9 @@
 use evsharp_core::ops::Filter;
 
-use super::{Array, Ball, Context, ball::UNIT, indices, layer_output, square};
+use super::{Array, Ball, Context, ball::UNIT, indices, square};
 
 pub fn deform(context: Context<'_>, filter: &Filter, input: &Array, field: &Array) -> Array {
-    let (values, taps) = (context.values(filter), filter.taps());
+    let (layer, taps, input) = (context.layer(filter), filter.taps(), context.operand(input));
     let mut result = Array { shape: input.shape.with_channels(filter.outputs()), values: Vec::new() };
     for [n, y, x, _] in indices(input.shape.with_channels(1)) {
         let field = field.pixel(n, y as i64, x as i64);
@@ -13,11 +13,13 @@ pub fn deform(context: Context<'_>, filter: &Filter, input: &Array, field: &Arra
                 bilinear(y as i64 + row, dy).flat_map(|a| bilinear(x as i64 + column, dx).map(move |b| (a, b)));
             let neighbours: Vec<_> =
                 neighbours.map(|((y, a), (x, b))| (a.times(b).times(mask), input.pixel(n, y, x))).collect();
-            let blend = |c| Ball::dot(neighbours.iter().filter_map(|(weight, pixel)| Some((*weight, *pixel.get(c)?))));
+            let blend = |c| {
+                context.rounding.blend(neighbours.iter().filter_map(|(weight, pixel)| Some((*weight, *pixel.get(c)?))))
+            };
             (0..filter.inputs()).map(blend).collect()
         };
         let samples: Vec<_> = square(filter.side() / 2).enumerate().map(sample).collect();
-        result.values.extend((0..filter.outputs()).map(|output| layer_output(values, output, samples.iter())));
+        result.values.extend((0..filter.outputs()).map(|output| layer.output(output, samples.iter())));
     }
     result
 }
@@ -35,7 +37,7 @@ fn sigmoid(x: Ball) -> Ball {
 fn bilinear(base: i64, offset: Ball) -> impl Iterator<Item = (i64, Ball)> {
     let inexact = offset.value.fract() != 0.0;
     let error = offset.error + if inexact { 2.0 * UNIT } else { 0.0 };
-    let (below, spare) = (offset.value.floor(), i64::from(offset.error > 0.0));
+    let (below, spare) = (offset.value.floor(), offset.error.ceil().min(8.0) as i64);
     let fraction = offset.value - below;
     (-spare..=1 + spare).filter(move |_| below.abs() < 1e6).map(move |step| {
         let tent = |x: f64| (1.0 - x).max(0.0);

@@ -1,17 +1,21 @@
-use evsharp_core::ops::{Filter, Implicit, Scale};
+use evsharp_core::ops::{Implicit, Scale};
 
-use super::{Array, Ball, Context, ball::UNIT, indices, layer_output};
+use super::{Array, Ball, Context, Layer, Rounding, ball::UNIT, indices};
 
 /// The MLP runs whole at all four corners, and the blend comes last. A kernel may blend before the last layer, which
-/// is linear, so the bound is that of whichever order rounds more.
+/// is linear, so the bound is that of whichever order rounds more. In 16 bits the order decides what is rounded, and it
+/// must blend first. The geometry's layer is always f32.
 pub fn implicit(context: Context<'_>, op: &Implicit, coarse: &Array, fine: &Array) -> Array {
-    let linear = |filter: &Filter, x: &[Ball]| -> Vec<Ball> {
-        let values = context.values(filter);
-        (0..filter.outputs()).map(|output| layer_output(values, output, [x].iter())).collect()
+    let (coarse, fine) = (context.operand(coarse), context.operand(fine));
+    let geometry_layer = Context { rounding: Rounding::SUMS, ..context }.layer(&op.geometry);
+    let layers: Vec<_> = op.layers.iter().map(|layer| context.layer(layer)).collect();
+    let linear = |layer: &Layer, x: &[Ball]| -> Vec<Ball> {
+        let x: Vec<_> = x.iter().map(|&ball| layer.rounding.stored(ball)).collect();
+        (0..fine.shape.channels).map(|output| layer.output(output, [&x].iter())).collect()
     };
     let cell = |scale: Scale| Ball::rounded(2.0 * scale.coarse as f64 / scale.fine as f64, 1);
     let rectified = |x: Vec<Ball>| -> Vec<Ball> { x.iter().map(|ball| ball.through(|x| x.max(0.0), 0)).collect() };
-    let (last, hidden_layers) = op.layers.split_last().expect("the op has a layer");
+    let (last, hidden_layers) = layers.split_last().expect("the op has a layer");
     let mut result = Array { shape: fine.shape, values: Vec::new() };
     for [n, y, x, _] in indices(fine.shape.with_channels(1)) {
         let corners = [(-1, -1), (-1, 1), (1, -1), (1, 1)].map(|(side_y, side_x)| {
@@ -20,7 +24,7 @@ pub fn implicit(context: Context<'_>, op: &Implicit, coarse: &Array, fine: &Arra
             let geometry = [Ball::rounded(dy, 1), Ball::rounded(dx, 1), cell(op.rows), cell(op.columns)];
             let features = coarse.pixel(n, coarse_y, coarse_x).iter().zip(fine.pixel(n, fine_y, fine_x));
             let first =
-                linear(&op.geometry, &geometry).into_iter().zip(features).map(|(g, (&a, &b))| Ball::sum([g, a, b]));
+                linear(&geometry_layer, &geometry).into_iter().zip(features).map(|(g, (&a, &b))| Ball::sum([g, a, b]));
             let hidden = hidden_layers.iter().fold(rectified(first.collect()), |x, layer| rectified(linear(layer, &x)));
             (hidden, (dy * dx).abs() + 1e-9)
         });
@@ -33,7 +37,9 @@ pub fn implicit(context: Context<'_>, op: &Implicit, coarse: &Array, fine: &Arra
         };
         let hidden = corners.clone().map(|(hidden, _)| hidden);
         let (defined, blended_first) = (blend(hidden.clone().map(|x| linear(last, &x))), linear(last, &blend(hidden)));
-        let either = |(a, b): (&Ball, &Ball)| Ball { value: a.value, error: a.error.max(b.error) };
+        let either = |(a, b): (&Ball, &Ball)| {
+            if context.rounding.is_single() { Ball { value: a.value, error: a.error.max(b.error) } } else { *b }
+        };
         result.values.extend(defined.iter().zip(&blended_first).map(either));
     }
     result

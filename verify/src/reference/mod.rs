@@ -9,18 +9,21 @@ mod deform;
 mod edi;
 mod eger;
 mod implicit;
+mod layer;
 mod map;
 mod mix;
 mod resample;
+mod rounding;
 
 use std::collections::BTreeMap;
 
 pub use ball::Ball;
-pub use conv::Rounding;
 use evsharp_core::{
     Role, Shape, Stream,
-    ops::{Binary, Conv, Filter, FilterValues, Map, Op, Source},
+    ops::{Binary, Conv, Filter, Map, Op, Source},
 };
+use layer::Layer;
+pub use rounding::Rounding;
 
 use crate::Case;
 
@@ -36,6 +39,10 @@ pub struct Array {
 impl Array {
     fn from_fn(shape: Shape, value: impl FnMut([usize; 4]) -> Ball) -> Self {
         Self { shape, values: indices(shape).map(value).collect() }
+    }
+
+    fn map(&self, function: impl Fn(Ball) -> Ball) -> Self {
+        Self { shape: self.shape, values: self.values.iter().copied().map(function).collect() }
     }
 
     /// One pixel's channels; none outside the image.
@@ -92,8 +99,18 @@ struct Context<'a> {
 }
 
 impl<'a> Context<'a> {
-    fn values(self, filter: &Filter) -> FilterValues<'a> {
-        filter.values(&self.case.parameters).expect("the case has its parameters")
+    fn layer(self, filter: &Filter) -> Layer {
+        Layer::new(filter, &self.case.parameters, self.rounding)
+    }
+
+    /// The features that a learned layer multiplies.
+    fn operand(self, features: &Array) -> Array {
+        features.map(|ball| self.rounding.stored(ball))
+    }
+
+    /// A tensor that a back end may keep at its own precision or in f32.
+    fn maybe_stored(self, tensor: &Array) -> Array {
+        tensor.map(|ball| self.rounding.maybe_stored(ball))
     }
 
     fn exposures(self, stream: Stream) -> &'a [crate::Exposure] {
@@ -101,40 +118,36 @@ impl<'a> Context<'a> {
     }
 
     fn apply(self, op: &Op, inputs: &[&Array]) -> Array {
-        match op {
+        let stored = |index: usize| self.maybe_stored(inputs[index]);
+        let result = match op {
             Op::Conv(Conv { filter, source, activation, skip }) => {
                 let mut result = match source {
                     Source::Tensor => conv::conv(self, filter, inputs[0]),
-                    Source::Resampled(op) => conv::conv(self, filter, &resample::resample(op, inputs[0])),
+                    Source::Resampled(op) => conv::conv(self, filter, &resample::resample(op, &stored(0))),
                     Source::Eger(op) => conv::conv(self, filter, &eger::eger(self, *op)),
                 };
                 if let Some(function) = activation {
                     result = map::map(Map::Unary(*function), &[&result]);
                 }
-                if *skip { map::map(Map::Binary(Binary::Add), &[&result, inputs[inputs.len() - 1]]) } else { result }
+                if *skip {
+                    map::map(Map::Binary(Binary::Add), &[&result, &self.operand(inputs[inputs.len() - 1])])
+                } else {
+                    result
+                }
             }
             Op::Deform(op) => match &op.field {
                 Some(field) => deform::deform(self, &op.filter, inputs[0], &conv::conv(self, field, inputs[0])),
                 None => deform::deform(self, &op.filter, inputs[0], inputs[1]),
             },
-            Op::Edi(op) => edi::edi(self, *op, inputs[0]),
+            Op::Edi(op) => return edi::edi(self, *op, inputs[0]),
             Op::Eger(op) => eger::eger(self, *op),
             Op::Implicit(op) => implicit::implicit(self, op, inputs[0], inputs[1]),
-            Op::Map(op) => map::map(*op, inputs),
-            Op::Mix(op) => mix::mix(op, inputs[0]),
-            Op::Resample(op) => resample::resample(op, inputs[0]),
-        }
+            Op::Map(op) => map::map(*op, &[&stored(0), &stored(inputs.len() - 1)]),
+            Op::Mix(op) => mix::mix(op, &stored(0)),
+            Op::Resample(op) => resample::resample(op, &stored(0)),
+        };
+        self.maybe_stored(&result)
     }
-}
-
-/// One output of a layer, given the input channels under each tap.
-fn layer_output<T: AsRef<[Ball]>>(values: FilterValues<'_>, output: usize, taps: impl Iterator<Item = T>) -> Ball {
-    let mut pairs = vec![(Ball::exact(values.bias(output)), Ball::exact(1.0))];
-    for (tap, channels) in taps.enumerate() {
-        let weight = |input| Ball::exact(values.kernel(output, input)[tap]);
-        pairs.extend(channels.as_ref().iter().enumerate().map(|(input, &value)| (weight(input), value)));
-    }
-    Ball::dot(pairs)
 }
 
 /// The offsets from the centre of a square with `reach` pixels on each side, row by row.

@@ -3,6 +3,7 @@
 use core::f32::consts::LOG2_E;
 
 use super::Simd;
+use crate::ops::Unary;
 
 /// Adding this rounds a small value to an integer, which then sits in the low bits.
 pub const ROUNDER: f32 = 1.5 * (1 << 23) as f32;
@@ -29,7 +30,7 @@ pub fn exp<S: Simd>(simd: S, x: S::Vector) -> S::Vector {
     const LN_2_LOW: f32 = (core::f64::consts::LN_2 - LN_2_HIGH as f64) as f32;
     const EXPONENT_BIAS: f32 = 127.0;
 
-    let x = clamp(simd, x, -87.0, 88.0);
+    let x = clamp(simd, x, Unary::EXP_LIMITS.0, Unary::EXP_LIMITS.1);
     let rounder = simd.splat(ROUNDER + EXPONENT_BIAS);
     let biased = simd.mul_add(x, simd.splat(LOG2_E), rounder);
     let n = simd.sub(biased, rounder);

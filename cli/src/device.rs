@@ -1,0 +1,69 @@
+//! The options that say where to compute, and how precisely.
+
+use std::{str::FromStr, sync::Arc};
+
+use clap::{Args, ValueEnum};
+use evsharp::{Config, Deblurrer, Method};
+use evsharp_verify::interpreter::Interpreter;
+
+#[derive(Clone, Copy, Default, PartialEq)]
+pub enum Device {
+    #[default]
+    Auto,
+    Cpu,
+    Cuda(usize),
+    Interpreter,
+}
+
+impl FromStr for Device {
+    type Err = &'static str;
+
+    fn from_str(name: &str) -> Result<Self, Self::Err> {
+        match name {
+            "auto" => Ok(Self::Auto),
+            "cpu" => Ok(Self::Cpu),
+            "cuda" => Ok(Self::Cuda(0)),
+            "interpreter" => Ok(Self::Interpreter),
+            _ => (name.strip_prefix("cuda:").and_then(|number| number.parse().ok()).map(Self::Cuda))
+                .ok_or("the devices are auto, cpu, cuda, cuda:N and interpreter"),
+        }
+    }
+}
+
+#[derive(Clone, Copy, Default, PartialEq, ValueEnum)]
+pub enum Precision {
+    #[default]
+    Auto,
+    F32,
+    F16,
+    Bf16,
+}
+
+#[derive(Args, Clone, Copy, Default)]
+pub struct DeviceOptions {
+    /// Where to compute: auto, cpu, cuda, cuda:N, or interpreter, which runs the GPU's kernels on the CPU
+    #[arg(long, default_value = "auto")]
+    pub device: Device,
+
+    /// How SAN's features and weights are stored and multiplied; auto is f16 on a GPU and f32 on the CPU
+    #[arg(long, value_enum, default_value_t)]
+    pub precision: Precision,
+}
+
+impl DeviceOptions {
+    pub fn deblurrer(self, method: Method, config: Config) -> evsharp::Result<Deblurrer> {
+        let config = config.precision(match self.precision {
+            Precision::Auto => evsharp::Precision::Auto,
+            Precision::F32 => evsharp::Precision::F32,
+            Precision::F16 => evsharp::Precision::F16,
+            Precision::Bf16 => evsharp::Precision::Bf16,
+        });
+        let device = match self.device {
+            Device::Auto => evsharp::Device::Auto,
+            Device::Cpu => evsharp::Device::Cpu,
+            Device::Cuda(ordinal) => evsharp::Device::Cuda(ordinal),
+            Device::Interpreter => return Deblurrer::on_gpu(method, config, Arc::new(Interpreter::ampere())),
+        };
+        Deblurrer::new(method, config.device(device))
+    }
+}

@@ -1,0 +1,87 @@
+//! What a back end may lose, beyond the rounding of f32 sums.
+
+use evsharp_core::cpu::Algorithm;
+use evsharp_cuda::Precision;
+use half::{bf16, f16};
+
+use super::{Ball, ball::UNIT};
+
+/// The rounding that a back end is allowed, beyond that of summing its products in f32 in any order.
+///
+/// A transform-based convolution mixes all inputs of a tile, so an output's error depends on inputs that its own sum
+/// never reads. Each channel is allowed `growth` roundings of the sum of its weights' magnitudes times its largest
+/// input within `reach` pixels. Channels round independently, so their allowances add in squares.
+///
+/// In 16 bits, the references round the operands of learned layers just as a kernel must, so that the bounds stay as
+/// tight as in f32. Only the rounding of a result is left as an allowance.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Rounding {
+    /// How far from an output the inputs of its tile can lie.
+    pub reach: usize,
+    /// How much the transforms magnify rounding.
+    pub growth: f64,
+    /// How features and weights are stored.
+    pub precision: Precision,
+}
+
+impl Rounding {
+    /// No more than that of the sums.
+    pub const SUMS: Self = Self::at(Precision::F32);
+
+    /// That of a precision.
+    pub const fn at(precision: Precision) -> Self {
+        Self { reach: 0, growth: 0.0, precision }
+    }
+
+    /// That of one of the CPU's algorithms.
+    pub fn of(algorithm: Algorithm) -> Self {
+        match algorithm {
+            Algorithm::Direct => Self::SUMS,
+            Algorithm::Winograd6 => Self { reach: 4, growth: 128.0, ..Self::SUMS },
+            Algorithm::Winograd8 => Self { reach: 6, growth: 1024.0, ..Self::SUMS },
+        }
+    }
+
+    pub(super) fn is_single(self) -> bool {
+        self.precision == Precision::F32
+    }
+
+    /// The error of each addition in a layer's sums. Tensor cores truncate, which costs twice what rounding does.
+    pub(super) fn sum_unit(self) -> f64 {
+        if self.is_single() { UNIT } else { 2.0 * UNIT }
+    }
+
+    /// A value that has been stored. Unless the ball holds a tie, the result is exact.
+    pub(super) fn stored(self, ball: Ball) -> Ball {
+        match self.precision {
+            Precision::F32 => ball,
+            Precision::F16 => {
+                ball.through(|x| f16::from_f32((x as f32).clamp(-Precision::F16_LIMIT, Precision::F16_LIMIT)).into(), 0)
+            }
+            Precision::Bf16 => ball.through(|x| bf16::from_f32(x as f32).into(), 0),
+        }
+    }
+
+    /// A value that may have been stored, or kept in f32.
+    pub(super) fn maybe_stored(self, ball: Ball) -> Ball {
+        let stored = self.stored(ball);
+        Ball { error: ball.error.max((stored.value - ball.value).abs() + stored.error), ..ball }
+    }
+
+    /// A bilinear sample, from weights and stored values. In 16 bits, the weights and each of four sums are rounded.
+    pub(super) fn blend(self, pairs: impl Iterator<Item = (Ball, Ball)> + Clone) -> Ball {
+        let sum = Ball::dot(pairs.clone());
+        let (unit, smallest) = match self.precision {
+            Precision::F32 => return sum,
+            Precision::F16 => (f64::from(f16::EPSILON) / 2.0, f64::from(f16::MIN_POSITIVE_SUBNORMAL)),
+            Precision::Bf16 => (f64::from(bf16::EPSILON) / 2.0, f64::from(bf16::MIN_POSITIVE)),
+        };
+        let magnitude: f64 = pairs.clone().map(|(weight, value)| weight.magnitude() * value.magnitude()).sum();
+        // Sixteenths of integers that sum to no more than 16 fit in eight bits, at every step.
+        if sum.error == 0.0 && magnitude <= 16.0 && pairs.clone().all(|(_, value)| value.value.fract() == 0.0) {
+            return sum;
+        }
+        let underflow: f64 = pairs.map(|(_, value)| smallest * (1.0 + value.magnitude())).sum();
+        Ball { error: sum.error + ((1.0 + unit).powi(5) - 1.0) * magnitude + underflow, ..sum }
+    }
+}
