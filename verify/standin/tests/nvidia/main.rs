@@ -1,0 +1,11 @@
+//! Runs `Nvidia` on the stand-in. No GPU takes part.
+
+#![cfg(target_os = "linux")]
+
+mod allocation;
+mod child;
+mod failures;
+mod kernels;
+mod ordering;
+mod resources;
+mod starting;
