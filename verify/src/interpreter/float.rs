@@ -146,6 +146,12 @@ pub fn widen_bf16(half: u16) -> f32 {
     f32::from_bits(u32::from(half) << 16)
 }
 
+/// NVIDIA's one NaN in place of any other, so that results do not depend on the host.
+#[inline(always)]
+pub fn canonical(value: f32) -> f32 {
+    if value.is_nan() { f32::from_bits(0x7fff_ffff) } else { value }
+}
+
 /// Zero in place of a subnormal f32, with the same sign.
 #[inline]
 pub fn flush(bits: u64) -> u64 {

@@ -8,7 +8,7 @@ use super::{
     types::Type,
 };
 use crate::interpreter::{
-    float::{Exact, Format, Rounding, flush},
+    float::{Exact, Format, Rounding, canonical, flush},
     registers::{Mask, Register, Registers, each},
 };
 
@@ -95,9 +95,9 @@ fn basic(form: &mut Form, of: Type, mut style: Style) -> Decoded {
 
     let plain = format == Format::F32 && rounding == Rounding::Nearest && !style.flushes && !style.saturates;
     match form.name {
-        "add" if plain => form.binary(|a: f32, b: f32| a + b),
-        "sub" if plain => form.binary(|a: f32, b: f32| a - b),
-        "mul" if plain => form.binary(|a: f32, b: f32| a * b),
+        "add" if plain => form.binary(|a: f32, b: f32| canonical(a + b)),
+        "sub" if plain => form.binary(|a: f32, b: f32| canonical(a - b)),
+        "mul" if plain => form.binary(|a: f32, b: f32| canonical(a * b)),
         "add" => general(form, of, style, move |[a, b]| Exact::sum(a, b, rounding)),
         "sub" => general(form, of, style, move |[a, b]| Exact::sum(a, -b, rounding)),
         "mul" => general(form, of, style, |[a, b]| (a * b).into()),
@@ -115,7 +115,7 @@ fn basic(form: &mut Form, of: Type, mut style: Style) -> Decoded {
 fn multiply_add(registers: &mut Registers, operands: &[Register; 4], active: Mask) {
     let [d, a, b, c] = *operands;
     let (a, b, c) = (registers.get::<f32>(a), registers.get(b), registers.get(c));
-    registers.set(d, each(|lane| a[lane].mul_add(b[lane], c[lane])), active);
+    registers.set(d, each(|lane| canonical(a[lane].mul_add(b[lane], c[lane]))), active);
 }
 
 fn extreme(form: &mut Form, of: Type, style: Style) -> Decoded {
@@ -130,7 +130,7 @@ fn extreme(form: &mut Form, of: Type, style: Style) -> Decoded {
         }};
     }
     if style.format == Format::F32 && !style.flushes {
-        form.binary(move |a: f32, b: f32| choose!(a, b, f32::from_bits(0x7fff_ffff)))
+        form.binary(move |a: f32, b: f32| choose!(a, b, canonical(f32::NAN)))
     } else {
         general(form, of, style, move |[a, b]| choose!(a, b, f64::NAN).into())
     }
@@ -166,7 +166,7 @@ fn function(form: &mut Form, of: Type, mut style: Style) -> Decoded {
     let function: fn(f64) -> f64 = match name {
         _ if !known => return Err(format!("`{name}` with this type and rounding")),
         "div" if single && style.rounding == Rounding::Nearest && !approximate && !style.flushes => {
-            return form.binary(|a: f32, b: f32| a / b);
+            return form.binary(|a: f32, b: f32| canonical(a / b));
         }
         "div" => {
             // The fast division multiplies by a reciprocal, which is flushed if it is subnormal.

@@ -3,7 +3,7 @@
 use super::{
     Members, Operation,
     form::{Decoded, Form},
-    load_store::PREFETCH,
+    load_store::prefetch,
 };
 use crate::interpreter::{
     fault::{Outcome, Problem},
@@ -34,7 +34,7 @@ pub fn decode(form: &mut Form) -> Decoded {
 
 fn copy(form: &mut Form, widths: &[u64]) -> Decoded {
     form.space(&[Space::Shared]).and(form.space(&[Space::Global])).ok_or("a copy that is not from global to shared")?;
-    form.option(PREFETCH);
+    prefetch(form)?;
     let (to, from) = (form.address(Some(Space::Shared))?, form.address(Some(Space::Global))?);
     let width = Some(form.literal()?).filter(|width| widths.contains(width)).ok_or("the size of the copy")? as usize;
     let size = (!form.remaining().is_empty()).then(|| form.source(32)).transpose()?;

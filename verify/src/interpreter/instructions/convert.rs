@@ -8,7 +8,7 @@ use super::{
     types::{Class, Type},
 };
 use crate::interpreter::{
-    float::{Exact, Format, Rounding, widen_f16},
+    float::{Exact, Format, Rounding, canonical, widen_f16},
     registers::{Register, each},
 };
 
@@ -100,7 +100,7 @@ fn between_floats(form: &mut Form, to: Type, mut output: Style, input: Style) ->
     if (output.format, input.format, d.bits) == (Format::F32, Format::F16, 32) && a.bits <= 32 && !output.saturates {
         return Operation::compute(move |registers, active| {
             let halves = registers.get(a);
-            registers.set(d, each(|lane| widen_f16(halves[lane])), active);
+            registers.set(d, each(|lane| canonical(widen_f16(halves[lane]))), active);
         });
     }
     scalar(d, [a], move |[a]| {

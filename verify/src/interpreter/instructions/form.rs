@@ -75,6 +75,15 @@ impl<'a> Form<'a> {
         self.option(names).ok_or_else(|| format!("`{}` with none of the modifiers {names:?}", self.name))
     }
 
+    /// Takes `names`, which must come next and in this order.
+    pub fn leading(&mut self, names: &[&str]) -> Decoded<()> {
+        if !self.modifiers.starts_with(names) {
+            return Err(format!("`{}` without `.{}`", self.name, names.join(".")));
+        }
+        self.modifiers.drain(..names.len());
+        Ok(())
+    }
+
     /// Takes the modifier for the nearest, zero, down or up.
     pub fn rounding(&mut self, names: [&str; 4]) -> Option<Rounding> {
         let modes = [Rounding::Nearest, Rounding::Zero, Rounding::Down, Rounding::Up];

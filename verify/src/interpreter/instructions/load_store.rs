@@ -13,7 +13,11 @@ use crate::interpreter::{
 
 /// Hints for caches, which change no result.
 const EVICTION: &[&str] = &["L1::evict_normal", "L1::evict_first", "L1::evict_last", "L1::no_allocate"];
-pub const PREFETCH: &[&str] = &["L2::64B", "L2::128B", "L2::256B"];
+
+/// Takes the hint of how much the L2 cache should fetch.
+pub fn prefetch(form: &mut Form) -> Decoded<()> {
+    if form.option(&["L2::64B", "L2::128B", "L2::256B"]) == Some("L2::256B") { form.needs(80) } else { Ok(()) }
+}
 
 /// The type and the number of elements, and the bytes that they take.
 fn shape(form: &mut Form) -> Decoded<(Type, usize, usize)> {
@@ -29,7 +33,7 @@ pub fn load(form: &mut Form) -> Decoded {
     let space = form.space(&[Space::Global, Space::Shared, Space::Local, Space::Param]);
     let action = if space == Some(Space::Global) && form.flag("nc") { Action::ReadOnlyLoad } else { Action::Load };
     form.option(&["ca", "cg", "cs", "lu", "cv"]);
-    form.option(PREFETCH);
+    prefetch(form)?;
     let (of, count, width) = shape(form)?;
     let elements = form.vector(count)?.iter().map(|element| form.written_or_wider(element, of.bits));
     let (elements, address) = (elements.collect::<Decoded<Vec<Register>>>()?, form.address(space)?);

@@ -25,9 +25,8 @@ fn fragment(form: &mut Form, count: usize, written: bool) -> Decoded<Vec<Registe
 }
 
 pub fn load(form: &mut Form) -> Decoded {
-    for modifier in ["sync", "aligned", "m8n8", "b16"] {
-        form.one_of(&[modifier])?;
-    }
+    form.leading(&["sync", "aligned"])?;
+    form.one_of(&["m8n8"]).and(form.one_of(&["b16"]))?;
     form.needs(75)?;
     let count = usize::from(form.one_of(&["x1", "x2", "x4"])?.as_bytes()[1] - b'0');
     let (transposes, space) = (form.flag("trans"), form.space(&[Space::Shared]).ok_or("a generic address")?);
@@ -61,11 +60,9 @@ struct Product {
 }
 
 pub fn multiply(form: &mut Form) -> Decoded {
-    // Only this order of layouts exists for these shapes.
-    for modifier in ["sync", "aligned", "row", "col"] {
-        form.one_of(&[modifier])?;
-    }
+    form.leading(&["sync", "aligned"])?;
     let steps = if form.one_of(&["m16n8k8", "m16n8k16"])? == "m16n8k8" { 1 } else { 2 };
+    form.leading(&["row", "col"])?;
     let is_sum = |of: Type| of.class == Class::Float(Format::F32);
     form.typed(is_sum)?;
     let factors = form.typed(|of| of.format().is_some() && of.bits == 16)?;
