@@ -2,16 +2,12 @@
 
 use std::fmt;
 
-use evsharp_core::ops::Op;
-
-use crate::layout::planes;
-
 /// One tiling of one op's kernel. It shows as the kernel's name.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Variant(Kind);
+pub struct Variant(pub(crate) Kind);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-enum Kind {
+pub enum Kind {
     Conv(ConvVariant),
     Deform(DeformVariant),
     Implicit(ImplicitVariant),
@@ -28,20 +24,7 @@ impl Variant {
         .concat()
     }
 
-    /// Whether it can compute an op, given enough shared memory.
-    pub fn computes(self, op: &Op) -> bool {
-        match (self.0, op) {
-            (Kind::Conv(variant), Op::Conv(conv)) => conv.filter.side().is_multiple_of(variant.taps),
-            (Kind::Deform(DeformVariant { window, slots }), Op::Deform(deform)) => {
-                let has_field = deform.field.as_ref().is_some_and(|field| field.side().is_multiple_of(window.taps));
-                window.taps == 1 || has_field && deform.filter.taps() <= 4 * slots
-            }
-            (Kind::Implicit(variant), Op::Implicit(implicit)) => planes(implicit.geometry.outputs()) <= variant.planes,
-            _ => false,
-        }
-    }
-
-    /// The name of its op, as [`Op::name`] has it.
+    /// The name of its op, as [`Op::name`](evsharp_core::ops::Op::name) has it.
     pub fn op(self) -> &'static str {
         match self.0 {
             Kind::Conv(_) => "Conv",
@@ -139,6 +122,11 @@ impl DeformVariant {
         Self { window: ConvVariant::new(3, 16, 1, 4), slots: 3 },
         Self { window: ConvVariant::new(1, 4, 1, 4), slots: 2 },
     ];
+
+    /// Whether it takes any filter, and a field that is an input.
+    pub fn is_general(self) -> bool {
+        self.window.taps == 1
+    }
 
     /// The tiling of the field's conv: a lane has three values for each slot, and two in each tile.
     pub fn field(self) -> ConvVariant {

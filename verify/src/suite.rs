@@ -136,8 +136,8 @@ impl Target {
         let variants = Variant::all().into_iter().filter(|variant| variant.op().eq_ignore_ascii_case(topic.name()));
         let mut groups = Vec::new();
         for (variant, cuda) in variants.filter_map(|variant| Some((variant, self.cuda.clone()?.variant(variant)))) {
-            let suits = move |case: &Case| variant.computes(&case.graph.nodes()[0].op);
-            let subjects = self.gpu_subjects(topic, cuda, &variant.to_string());
+            let subjects = self.gpu_subjects(topic, cuda.clone(), &variant.to_string());
+            let suits = move |case: &Case| cuda.computes(variant, &case.graph.nodes()[0].op);
             groups.push((subjects, cases.clone().prop_filter("for the variant", suits).boxed()));
         }
         if groups.is_empty() {

@@ -21,17 +21,14 @@ pub fn prepare(op: &Conv, mut setup: Setup<'_>) -> Result<Step> {
     let finishes_in_registers =
         setup.layout.is_planar(node.output) && !matches!(op.activation, Some(Unary::Exp | Unary::Softplus));
     let tiling = |variant| Tiling::new(variant, cuda.precision, &op.filter);
-    let shared_bytes = |variant: ConvVariant| {
-        let sums = variant.height() * WINDOW_COLUMNS * 8 * variant.tiles * size_of::<f32>();
-        tiling(variant).shared_bytes().max(if finishes_in_registers { 0 } else { sums })
-    };
     let variant = setup.choose(&ConvVariant::ALL, |variant| {
-        let clocks = grid_clocks(cuda, grid(variant, output), tiling(variant).clocks(), tiling(variant).steps());
-        (shared_bytes(variant) <= cuda.device.gpu().shared_bytes).then_some(clocks)
+        grid_clocks(cuda, grid(variant, output), tiling(variant).clocks(), tiling(variant).steps())
     })?;
+    let sums_bytes = variant.height() * WINDOW_COLUMNS * 8 * variant.tiles * size_of::<f32>();
+    let shared_bytes = tiling(variant).shared_bytes().max(if finishes_in_registers { 0 } else { sums_bytes });
 
     let packed = tiling(variant).pack(&mut setup, &op.filter, parts(variant, output), in_quads)?;
-    let (ptx, shared_bytes, activation) = (cuda.modules.conv, shared_bytes(variant), function(op.activation));
+    let (ptx, activation) = (cuda.modules.conv, function(op.activation));
     Ok(Box::new(move |memory| {
         let mut call = Call::new(memory, ptx, Variant::from(variant))
             .grid(grid(variant, output))

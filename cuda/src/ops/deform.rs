@@ -28,8 +28,7 @@ pub fn prepare(op: &Deform, mut setup: Setup<'_>) -> Result<Step> {
         let gathers = taps * planes(op.filter.inputs());
         let clocks = passes(variant) * field.map_or(0, Tiling::clocks) + gathers * warps * (24 * rows + 2 * tiles);
         let steps = passes(variant) * field.map_or(0, Tiling::steps) + gathers;
-        let fits = field.map_or(0, Tiling::shared_bytes) <= cuda.device.gpu().shared_bytes;
-        fits.then(|| grid_clocks(cuda, grid(variant.window, output), clocks, steps))
+        grid_clocks(cuda, grid(variant.window, output), clocks, steps)
     })?;
 
     let (window, columns) = (variant.window, |tile, column| field_channel(variant, taps, tile, column));

@@ -15,7 +15,7 @@ use crate::{
 pub fn prepare(op: &Implicit, setup: Setup<'_>) -> Result<Step> {
     let (cuda, node, fine) = (setup.cuda, setup.node.clone(), setup.output());
     let coarse = setup.layout.graph.shape(node.inputs[0]);
-    let variant = setup.choose(&ImplicitVariant::ALL, |variant| Some(variant.planes))?;
+    let variant = setup.choose(&ImplicitVariant::ALL, |variant| variant.planes)?;
     let width = variant.planes * PLANE_CHANNELS;
 
     let mut packer = Packer::new(cuda.precision, Operand::Registers);

@@ -10,17 +10,41 @@ mod map;
 mod mix;
 mod resample;
 
-use evsharp_core::{Error, Node, Parameters, Result, Shape, ops::Op};
+use convolve::Tiling;
+use evsharp_core::{
+    Error, Node, Parameters, Result, Shape,
+    ops::{Deform, Filter, Op},
+};
 
 use crate::{
     Cuda, Variant,
     driver::Launch,
-    layout::Layout,
+    layout::{Layout, planes},
     memory::{Blueprint, Memory},
+    variants::{ConvVariant, Kind},
 };
 
 /// Gives a node's launches, once addresses are known. They change when the room for events grows.
 pub type Step = Box<dyn Fn(&Memory) -> Vec<Launch> + Send>;
+
+impl Cuda {
+    /// Whether a variant can compute an op on this GPU.
+    pub fn computes(&self, variant: Variant, op: &Op) -> bool {
+        let convolves = |variant: ConvVariant, filter: &Filter| {
+            filter.side().is_multiple_of(variant.taps)
+                && Tiling::new(variant, self.precision, filter).shared_bytes() <= self.device.gpu().shared_bytes
+        };
+        match (variant.0, op) {
+            (Kind::Conv(variant), Op::Conv(conv)) => convolves(variant, &conv.filter),
+            (Kind::Deform(variant), Op::Deform(Deform { filter, field: Some(field) })) => {
+                convolves(variant.field(), field) && (variant.is_general() || filter.taps() <= 4 * variant.slots)
+            }
+            (Kind::Deform(variant), Op::Deform(_)) => variant.is_general(),
+            (Kind::Implicit(variant), Op::Implicit(implicit)) => planes(implicit.geometry.outputs()) <= variant.planes,
+            _ => false,
+        }
+    }
+}
 
 /// What a node is prepared from.
 pub struct Setup<'a> {
@@ -50,12 +74,9 @@ impl Setup<'_> {
     }
 
     /// The forced variant if it suits the node, or else the one that should take the fewest clocks.
-    /// `clocks` gives none for a variant that does not fit the GPU.
-    fn choose<V: Copy + Into<Variant>>(&self, variants: &[V], clocks: impl Fn(V) -> Option<usize>) -> Result<V> {
-        let suitable = variants.iter().copied().filter(|&variant| variant.into().computes(&self.node.op));
-        let ranked =
-            suitable.filter_map(|variant| Some((self.cuda.variant != Some(variant.into()), clocks(variant)?, variant)));
-        ranked.min_by_key(|&(unforced, clocks, _)| (unforced, clocks)).map(|(.., variant)| variant).ok_or_else(|| {
+    fn choose<V: Copy + Into<Variant>>(&self, variants: &[V], clocks: impl Fn(V) -> usize) -> Result<V> {
+        let suitable = variants.iter().copied().filter(|&variant| self.cuda.computes(variant.into(), &self.node.op));
+        suitable.min_by_key(|&variant| (self.cuda.variant != Some(variant.into()), clocks(variant))).ok_or_else(|| {
             let layers = self.node.op.filters().into_iter().map(|filter| format!("{:?}", filter.tensors()[0].1));
             let (op, gpu) = (self.node.op.name(), &self.cuda.device.gpu().name);
             Error::Unsupported(format!("{op} with weights of shape {} on {gpu}", Vec::from_iter(layers).join(", ")))
