@@ -1,7 +1,5 @@
 //! Float formats and rounding modes. Results are worked out in f64 and rounded once.
 
-use std::cmp::Ordering;
-
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Format {
     F16,
@@ -18,42 +16,54 @@ pub enum Rounding {
     Up,
 }
 
-/// A real number, as the nearest f64 and the side of it on which the number lies.
+/// A real number, as the nearest f64 and the rest.
 #[derive(Clone, Copy)]
 pub struct Exact {
     nearest: f64,
-    side: Ordering,
+    /// Only its sign matters. NaN counts as zero.
+    lost: f64,
 }
 
 impl From<f64> for Exact {
-    #[inline]
+    #[inline(always)]
     fn from(nearest: f64) -> Self {
-        Self { nearest, side: Ordering::Equal }
+        Self { nearest, lost: 0.0 }
     }
 }
 
 impl Exact {
     pub fn integer(value: i128) -> Self {
         let nearest = value as f64;
-        Self { nearest, side: value.cmp(&(nearest as i128)) }
+        Self { nearest, lost: (value - nearest as i128) as f64 }
     }
 
     /// `a + b`. The rounding decides only the sign of a zero.
-    #[inline]
+    #[inline(always)]
     pub fn sum(a: f64, b: f64, rounding: Rounding) -> Self {
         let nearest = if rounding == Rounding::Down { -(-a - b) } else { a + b };
-        if nearest.is_infinite() && a.is_finite() && b.is_finite() {
-            return Self { nearest, side: 0f64.total_cmp(&nearest) };
-        }
-        // Knuth's two-sum gives what was lost.
+        // Knuth's two-sum.
         let from_b = nearest - a;
         let lost = (a - (nearest - from_b)) + (b - from_b);
-        Self { nearest, side: lost.partial_cmp(&0.0).unwrap_or(Ordering::Equal) }
+        let overflowed = nearest.is_infinite() & a.is_finite() & b.is_finite();
+        Self { nearest, lost: if overflowed { -nearest } else { lost } }
     }
 
-    #[inline]
-    fn neighbour(self) -> f64 {
-        if self.side == Ordering::Less { self.nearest.next_down() } else { self.nearest.next_up() }
+    /// Rounds to odd, which keeps a second rounding to fewer bits from seeing a false tie.
+    #[inline(always)]
+    pub fn to_odd(self) -> f64 {
+        f64::from_bits(self.truncated() | u64::from(self.is_inexact()))
+    }
+
+    #[inline(always)]
+    fn is_inexact(self) -> bool {
+        self.lost.abs() > 0.0
+    }
+
+    /// The bits of the f64 next to it towards zero.
+    #[inline(always)]
+    fn truncated(self) -> u64 {
+        let rounded_outward = self.is_inexact() & (self.lost.is_sign_negative() != self.nearest.is_sign_negative());
+        self.nearest.to_bits().wrapping_sub(rounded_outward.into())
     }
 }
 
@@ -88,62 +98,66 @@ impl Format {
     #[inline(always)]
     pub fn decode(self, bits: u64) -> f64 {
         match self {
-            Self::F16 => widen_f16(bits as u16).into(),
-            Self::Bf16 => widen_bf16(bits as u16).into(),
+            Self::F16 => widen_f16(bits as u32).into(),
+            Self::Bf16 => widen_bf16(bits as u32).into(),
             Self::F32 => f32::from_bits(bits as u32).into(),
             Self::F64 => f64::from_bits(bits),
         }
     }
 
-    /// The bits of a rounded number. Except in f64, NaN has every bit but the sign set, as on NVIDIA's GPUs.
+    /// The bits of a rounded number.
     #[inline]
     pub fn encode(self, exact: Exact, rounding: Rounding) -> u64 {
-        let (inexact, negative) = (exact.side != Ordering::Equal, exact.nearest.is_sign_negative());
-        let (fraction_bits, least_exponent): (i32, i32) = match self {
-            Self::F16 => (10, -14),
-            Self::Bf16 => (7, -126),
-            Self::F32 => (23, -126),
-            Self::F64 => {
-                let lies_outward = (exact.side == Ordering::Less) == negative;
-                let moves = inexact && rounding != Rounding::Nearest && rounding.is_outward(negative) == lies_outward;
-                return if moves { exact.neighbour() } else { exact.nearest }.to_bits();
+        let outward = rounding.is_outward(exact.nearest.is_sign_negative());
+        match (self, rounding) {
+            (Self::F64, Rounding::Nearest) => exact.nearest.to_bits(),
+            (Self::F64, _) => exact.truncated() + u64::from(outward && exact.is_inexact()),
+            (_, Rounding::Nearest) => self.nearest(exact.to_odd()),
+            _ => {
+                // Magnitudes are in the order of their bits, so the answer is the nearest or a step from it.
+                let value = exact.to_odd();
+                let nearest = self.nearest(value);
+                let (wanted, found) = (value.abs(), self.decode(nearest).abs());
+                nearest + u64::from(outward & (found < wanted)) - u64::from(!outward & (found > wanted))
             }
-        };
-        // Rounding to odd first keeps the second rounding from seeing a false tie.
-        let value = if inexact && exact.nearest.to_bits() & 1 == 0 { exact.neighbour() } else { exact.nearest };
-        let magnitude_mask = (1 << (self.bits() - 1)) - 1;
-        let infinity = magnitude_mask >> fraction_bits << fraction_bits;
-        let sign = u64::from(negative) << (self.bits() - 1);
-        if !value.is_finite() {
-            return if value.is_nan() { magnitude_mask } else { sign | infinity };
         }
-        let exponent = ((value.abs().to_bits() >> 52) as i32 - 1023).max(least_exponent);
-        let steps = value.abs() * f64::from_bits(((1023 + fraction_bits - exponent) as u64) << 52);
-        let whole = steps as i32;
-        let rest = steps - f64::from(whole);
-        let outward = rounding.is_outward(negative);
-        let up = match rounding {
-            Rounding::Nearest => (rest > 0.5) | (rest == 0.5) & (whole & 1 == 1),
-            _ => outward & (rest > 0.0),
+    }
+
+    /// Rounds to nearest in a format narrower than f64, without branches. NaN has every bit but the sign set, as on
+    /// NVIDIA's GPUs.
+    #[inline(always)]
+    pub fn nearest(self, value: f64) -> u64 {
+        let (fraction_bits, least_normal): (u32, f64) = match self {
+            Self::F16 => (10, 1.0 / 16384.0),
+            Self::Bf16 => (7, f32::MIN_POSITIVE.into()),
+            _ => (23, f32::MIN_POSITIVE.into()),
         };
+        let sign_bit = self.bits().wrapping_sub(1);
+        let (nan, overflow) = (!u64::MAX.wrapping_shl(sign_bit), 2.0 * f64::from(f32::MAX));
+        let magnitude = if value.abs() < overflow { value.abs() } else { overflow };
+        let exponent = if magnitude > least_normal { magnitude } else { least_normal }.to_bits() >> 52;
+        // The last bit of this power of two is the format's, so adding it makes the CPU do the rounding.
+        let scale = exponent.wrapping_add(52).wrapping_sub(fraction_bits.into()) << 52;
+        let steps = (magnitude + f64::from_bits(scale)).to_bits().wrapping_sub(scale);
         // The leading one of a normal number carries into the exponent.
-        let magnitude = (((exponent - least_exponent) as u64) << fraction_bits) + whole as u64 + u64::from(up);
-        sign | magnitude.min(infinity - u64::from(rounding != Rounding::Nearest && !outward))
+        let bits = exponent.wrapping_sub(least_normal.to_bits() >> 52).wrapping_shl(fraction_bits).wrapping_add(steps);
+        let infinity = nan & u64::MAX.wrapping_shl(fraction_bits);
+        if value.is_nan() { nan } else { (value.to_bits() >> 63).wrapping_shl(sign_bit) | bits.min(infinity) }
     }
 }
 
-/// Free of branches and of subnormal operands, so that it vectorises.
+/// The low half of `bits`. Free of branches and of subnormal operands, so that it vectorises.
 #[inline(always)]
-pub fn widen_f16(half: u16) -> f32 {
-    let (sign, magnitude) = (u32::from(half & 0x8000) << 16, u32::from(half & 0x7fff));
+pub fn widen_f16(bits: u32) -> f32 {
+    let (sign, magnitude) = ((bits & 0x8000) << 16, bits & 0x7fff);
     let rebias = if magnitude >= 0x7c00 { 224 << 23 } else { 112 << 23 };
     let subnormal = (magnitude as i32 as f32 / (1 << 24) as f32).to_bits();
     f32::from_bits(sign | if magnitude < 0x400 { subnormal } else { (magnitude << 13).wrapping_add(rebias) })
 }
 
 #[inline(always)]
-pub fn widen_bf16(half: u16) -> f32 {
-    f32::from_bits(u32::from(half) << 16)
+pub fn widen_bf16(bits: u32) -> f32 {
+    f32::from_bits(bits << 16)
 }
 
 /// NVIDIA's one NaN in place of any other, so that results do not depend on the host.

@@ -1,5 +1,7 @@
 //! A warp's registers: each is a row of 32 lanes, so that an instruction is one short loop.
 
+use std::num::NonZero;
+
 /// A set of lanes, with lane 0 in the lowest bit.
 pub type Mask = u32;
 
@@ -13,9 +15,9 @@ pub const POISON: u64 = 0xfff5_fff5_fff5_fff5;
 #[inline(always)]
 pub fn lanes(mut mask: Mask) -> impl Iterator<Item = usize> {
     std::iter::from_fn(move || {
-        let lane = (mask != 0).then_some(mask.trailing_zeros() as usize % LANES);
-        mask &= mask.wrapping_sub(1);
-        lane
+        let lane = NonZero::new(mask)?.trailing_zeros();
+        mask &= mask - 1;
+        Some(lane as usize)
     })
 }
 
@@ -118,6 +120,7 @@ impl Registers {
     }
 
     /// A register of any size, extended with zeros.
+    #[inline(always)]
     pub fn bits(&self, register: Register) -> [u64; LANES] {
         match register.bits {
             1 => each(|lane| u64::from(self.predicate(register) >> lane & 1)),
@@ -127,6 +130,11 @@ impl Registers {
                 each(|lane| u64::from(row[lane] & kept))
             }
         }
+    }
+
+    /// Whether every lane of a register has all 32 bits set.
+    pub fn is_full(&self, register: Register) -> bool {
+        self.narrow[register.row as usize].0.iter().fold(ALL, |all, bits| all & bits) == ALL
     }
 
     /// Sets a register of any size to the low bits of `values`.

@@ -105,7 +105,7 @@ impl<'a> Warp<'a> {
                 _ if active == 0 => {}
                 Operation::Compute(compute) => compute(&mut self.threads.registers, active),
                 Operation::Effect(members, effect) => {
-                    if self.must_wait(path, active, *members)? {
+                    if !matches!(members, Members::Any) && self.must_wait(path, active, *members)? {
                         *budget += 1;
                         return Ok(None);
                     }
@@ -140,12 +140,12 @@ impl<'a> Warp<'a> {
     }
 
     /// Parks a path whose instruction needs lanes that are elsewhere.
-    #[inline]
     fn must_wait(&mut self, path: &Path, active: Mask, members: Members) -> Outcome<bool> {
         let needed = match members {
-            Members::Any => return Ok(false),
+            Members::Any => 0,
             Members::Live => self.live,
             Members::Whole => ALL,
+            Members::Named(register) if self.threads.registers.is_full(register) => self.live,
             Members::Named(register) => {
                 let masks: [Mask; LANES] = self.threads.registers.get(register);
                 if let Some(lane) = lanes(active).find(|&lane| masks[lane] >> lane & 1 == 0) {

@@ -5,6 +5,7 @@ use multiversion::multiversion;
 use super::{
     Operation,
     form::{Decoded, Form},
+    pairs::{self, Function},
     types::Type,
 };
 use crate::interpreter::{
@@ -64,7 +65,7 @@ pub fn decode(form: &mut Form) -> Decoded {
     form.needs(if format == Format::Bf16 { 80 } else { 0 })?;
     match form.name {
         "add" | "sub" | "mul" | "fma" | "mad" => basic(form, of, style),
-        "min" | "max" => extreme(form, of, style),
+        "min" | "max" => least_or_greatest(form, of, style),
         "abs" | "neg" | "copysign" => sign(form, of, style),
         _ => function(form, of, style),
     }
@@ -105,6 +106,7 @@ fn basic(form: &mut Form, of: Type, mut style: Style) -> Decoded {
             let operands = [form.destination(32)?, form.source(32)?, form.source(32)?, form.source(32)?];
             Operation::compute(move |registers, active| multiply_add(registers, &operands, active))
         }
+        _ if of.is_pair() && !style.saturates => pairs::decode(form, Function::MultiplyAdd, format, style.rectifies),
         _ if format == Format::F64 => general(form, of, style, |[a, b, c]| a.mul_add(b, c).into()),
         _ => general(form, of, style, move |[a, b, c]| Exact::sum(a * b, c, rounding)),
     }
@@ -118,22 +120,24 @@ fn multiply_add(registers: &mut Registers, operands: &[Register; 4], active: Mas
     registers.set(d, each(|lane| canonical(a[lane].mul_add(b[lane], c[lane]))), active);
 }
 
-fn extreme(form: &mut Form, of: Type, style: Style) -> Decoded {
+fn least_or_greatest(form: &mut Form, of: Type, style: Style) -> Decoded {
     let (least, keeps_nan) = (form.name == "min", style.format != Format::F64 && form.flag("NaN"));
     form.needs(if keeps_nan || style.format == Format::F16 { 80 } else { 0 })?;
-    macro_rules! choose {
-        ($a:ident, $b:ident, $nan:expr) => {{
-            // Negative zero counts as the lesser.
-            let a_is_less = ($a < $b) | ($a == $b) & $a.is_sign_negative();
-            let chosen = if $b.is_nan() | !$a.is_nan() & (a_is_less == least) { $a } else { $b };
-            if chosen.is_nan() | keeps_nan & ($a.is_nan() | $b.is_nan()) { $nan } else { chosen }
-        }};
-    }
-    if style.format == Format::F32 && !style.flushes {
-        form.binary(move |a: f32, b: f32| choose!(a, b, canonical(f32::NAN)))
+    if of.is_pair() {
+        pairs::decode(form, Function::Extreme { least, keeps_nan }, style.format, false)
+    } else if style.format == Format::F32 && !style.flushes {
+        form.binary(move |a: f32, b: f32| canonical(extreme(a.into(), b.into(), least, keeps_nan) as f32))
     } else {
-        general(form, of, style, move |[a, b]| choose!(a, b, f64::NAN).into())
+        general(form, of, style, move |[a, b]| extreme(a, b, least, keeps_nan).into())
     }
+}
+
+/// The lesser or the greater, where negative zero is less than zero. NaN wins if it is kept, and otherwise loses.
+#[inline(always)]
+pub fn extreme(a: f64, b: f64, least: bool, keeps_nan: bool) -> f64 {
+    let a_is_less = (a < b) | (a == b) & a.is_sign_negative();
+    let unordered = a.is_nan() | b.is_nan();
+    if unordered & (a.is_nan() == keeps_nan) | !unordered & (a_is_less == least) { a } else { b }
 }
 
 fn sign(form: &mut Form, of: Type, style: Style) -> Decoded {

@@ -7,7 +7,7 @@ use super::{
 };
 use crate::interpreter::{
     fault::Problem,
-    registers::{LANES, Mask, each, first, lanes, those},
+    registers::{ALL, LANES, Mask, each, first, lanes, those},
 };
 
 const WORD: Type = Type { class: Class::Bits, bits: 32 };
@@ -56,36 +56,55 @@ fn warp_barrier(form: &mut Form) -> Decoded {
 pub fn shuffle(form: &mut Form) -> Decoded {
     form.one_of(&["sync"])?;
     form.typed(|of| of == WORD)?;
-    // From the lane, the operand and the bits that name a lane's segment.
-    let mode = form.one_of(&["up", "down", "bfly", "idx"])?;
-    let partner: fn(i32, i32, i32) -> i32 = match mode {
-        "up" => |lane, b, _| lane - b,
-        "down" => |lane, b, _| lane + b,
-        "bfly" => |lane, b, _| lane ^ b,
-        _ => |lane, b, segment| lane & segment | b & !segment,
+    let mode = match form.one_of(&["up", "down", "bfly", "idx"])? {
+        "up" => Mode::Up,
+        "down" => Mode::Down,
+        "bfly" => Mode::Butterfly,
+        _ => Mode::Index,
     };
-    let (upwards, (d, in_range)) = (mode == "up", form.destination_pair(32)?);
+    let (d, in_range) = form.destination_pair(32)?;
     let (a, b, c, members) = (form.source(32)?, form.source(32)?, form.source(32)?, form.source(32)?);
     Operation::effect(Members::Named(members), move |threads, _, active| {
         let registers = &mut threads.registers;
-        let ([b, c], [a, masks]) =
-            ([b, c].map(|row| registers.get::<i32>(row)), [a, members].map(|row| registers.get::<u32>(row)));
-        let (mut results, mut found) = (a, 0);
-        for lane in lanes(active) {
-            let segment = c[lane] >> 8 & 31;
-            let (from, bound) =
-                (partner(lane as i32, b[lane] & 31, segment), lane as i32 & segment | c[lane] & 31 & !segment);
-            if if upwards { from >= bound } else { from <= bound } {
-                if (active & masks[lane]) >> from & 1 == 0 {
-                    return Err(Problem::DivergentBarrier.at(lane, format!("lane {from} takes no part in the shuffle")));
-                }
-                (results[lane], found) = (a[from as usize], found | 1 << lane);
-            }
+        let (partners, found) = partners(mode, &registers.get(b), &registers.get(c));
+        let (a, masks) = (registers.get::<u32>(a), registers.get::<Mask>(members));
+        let is_absent = |&lane: &usize| (active & masks[lane]) >> partners[lane] & 1 == 0;
+        if (active != ALL || !registers.is_full(members))
+            && let Some(lane) = lanes(active).find(is_absent)
+        {
+            let detail = format!("lane {} takes no part in the shuffle", partners[lane]);
+            return Err(Problem::DivergentBarrier.at(lane, detail));
         }
-        registers.set(d, results, active);
+        registers.set(d, each(|lane| a[partners[lane] as usize % LANES]), active);
         in_range.into_iter().for_each(|in_range| registers.set_predicate(in_range, found, active));
         Ok(())
     })
+}
+
+#[derive(Clone, Copy)]
+enum Mode {
+    Up,
+    Down,
+    Butterfly,
+    Index,
+}
+
+/// The lane that each lane reads, and those that found one in range. The others read their own.
+fn partners(mode: Mode, b: &[i32; LANES], c: &[i32; LANES]) -> ([i32; LANES], Mask) {
+    // `c` holds the bits that name a lane's segment, and the bound within it.
+    let (own, b, segment) = (each(|lane| lane as i32), each(|lane| b[lane] & 31), each(|lane| c[lane] >> 8 & 31));
+    let within = |lane: usize, place: i32| own[lane] & segment[lane] | place & 31 & !segment[lane];
+    let wanted = match mode {
+        Mode::Up => each(|lane| own[lane] - b[lane]),
+        Mode::Down => each(|lane| own[lane] + b[lane]),
+        Mode::Butterfly => each(|lane| own[lane] ^ b[lane]),
+        Mode::Index => each(|lane| within(lane, b[lane])),
+    };
+    let found = match mode {
+        Mode::Up => each(|lane| wanted[lane] >= within(lane, c[lane])),
+        _ => each(|lane| wanted[lane] <= within(lane, c[lane])),
+    };
+    (each(|lane| if found[lane] { wanted[lane] } else { own[lane] }), those(ALL, |lane| found[lane]))
 }
 
 pub fn vote(form: &mut Form) -> Decoded {

@@ -5,6 +5,7 @@ use super::{
     arithmetic::Style,
     form::{Decoded, Form},
     lanewise::scalar,
+    pairs::{self, Function},
     types::{Class, Type},
 };
 use crate::interpreter::{
@@ -90,6 +91,9 @@ fn between_floats(form: &mut Form, to: Type, mut output: Style, input: Style) ->
             return Err("a pair or `.relu` with these types and this rounding".into());
         }
     }
+    if to.is_pair() && output.rounding == Rounding::Nearest && !input.flushes {
+        return pairs::decode(form, Function::Narrow, output.format, output.rectifies);
+    }
     if to.is_pair() {
         // The first operand fills the upper half.
         let convert = move |bits| output.write(input.read(bits).into());
@@ -101,6 +105,12 @@ fn between_floats(form: &mut Form, to: Type, mut output: Style, input: Style) ->
         return Operation::compute(move |registers, active| {
             let halves = registers.get(a);
             registers.set(d, each(|lane| canonical(widen_f16(halves[lane]))), active);
+        });
+    }
+    if same && (d.bits, to_bits) == (32, 32) && a.bits == 32 && output.saturates && whole.is_none() && !input.flushes {
+        return Operation::compute(move |registers, active| {
+            let a = registers.get::<f32>(a);
+            registers.set(d, each(|lane| if a[lane] > 0.0 { a[lane].min(1.0) } else { 0.0 }), active);
         });
     }
     scalar(d, [a], move |[a]| {

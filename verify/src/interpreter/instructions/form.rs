@@ -34,9 +34,15 @@ pub struct Address {
 }
 
 impl Address {
+    #[inline]
     pub fn resolve(self, registers: &Registers) -> [u64; LANES] {
-        let bases = registers.bits(self.base);
-        each(|lane| bases[lane].wrapping_add(self.offset) & self.kept)
+        if self.base.bits == 32 {
+            let bases = registers.get::<u32>(self.base);
+            each(|lane| bases[lane].wrapping_add(self.offset as u32).into())
+        } else {
+            let bases = registers.get::<u64>(self.base);
+            each(|lane| bases[lane].wrapping_add(self.offset) & self.kept)
+        }
     }
 }
 
@@ -215,7 +221,7 @@ impl<'a> Form<'a> {
             return Err("a variable of another state space".into());
         }
         let base = self.read_or_wider(base, if matches!(space, None | Some(Space::Global)) { 64 } else { 32 })?;
-        let kept = if space == Some(Space::Shared) || base.bits == 32 { u32::MAX.into() } else { u64::MAX };
+        let kept = if space == Some(Space::Shared) { u32::MAX.into() } else { u64::MAX };
         Ok(Address { base, offset: *offset, kept })
     }
 }

@@ -1,5 +1,7 @@
 //! `ld` and `st`.
 
+use multiversion::multiversion;
+
 use super::{
     Members, Operation,
     form::{Decoded, Form},
@@ -8,7 +10,7 @@ use super::{
 use crate::interpreter::{
     memory::{Action, Request, Words, fetch, put},
     ptx::Space,
-    registers::{LANES, Register, each},
+    registers::{LANES, Mask, Register, Registers, each},
 };
 
 /// Hints for caches, which change no result.
@@ -41,17 +43,32 @@ pub fn load(form: &mut Form) -> Decoded {
         let request = Request { action, addresses: address.resolve(&threads.registers), lanes, width };
         let mut data = [Words::default(); LANES];
         memory.access(space, &request, &mut threads.local, &mut |lane, bytes| data[lane] = fetch(bytes))?;
-        for (index, &element) in elements.iter().enumerate() {
-            let (word, shift) = place(of, index);
-            if element.bits == 32 && of.bits == 32 {
-                threads.registers.set(element, each(|lane| data[lane][word]), lanes);
-            } else {
-                let bits = |lane: usize| u64::from(data[lane][word | 1]) << 32 | u64::from(data[lane][word]);
-                threads.registers.set_bits(element, &each(|lane| of.extend(bits(lane) >> shift)), lanes);
-            }
-        }
+        deal(&data, of, &elements, &mut threads.registers, lanes);
         Ok(())
     })
+}
+
+/// Puts each element of what the lanes loaded in its register.
+#[multiversion(targets("x86_64+avx512f+avx512vl+avx512bw+avx512dq", "x86_64+avx2+fma"))]
+fn deal(data: &[Words; LANES], of: Type, elements: &[Register], registers: &mut Registers, lanes: Mask) {
+    if let ([element], 32) = (elements, of.bits)
+        && element.bits == 32
+    {
+        return registers.set(*element, each(|lane| data[lane][0]), lanes);
+    }
+    let mut words = [[0; LANES]; 4];
+    for (lane, loaded) in data.iter().enumerate() {
+        [words[0][lane], words[1][lane], words[2][lane], words[3][lane]] = *loaded;
+    }
+    for (index, &element) in elements.iter().enumerate() {
+        let (word, shift) = place(of, index);
+        if element.bits == 32 && of.bits == 32 {
+            registers.set(element, words[word], lanes);
+        } else {
+            let bits = |lane: usize| u64::from(words[word | 1][lane]) << 32 | u64::from(words[word][lane]);
+            registers.set_bits(element, &each(|lane| of.extend(bits(lane) >> shift)), lanes);
+        }
+    }
 }
 
 pub fn store(form: &mut Form) -> Decoded {

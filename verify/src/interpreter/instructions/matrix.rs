@@ -9,16 +9,15 @@ use multiversion::multiversion;
 use super::{
     Members, Operation,
     form::{Decoded, Form},
+    pairs::{Halves, widen},
     types::{Class, Type},
 };
 use crate::interpreter::{
-    float::{Format, widen_bf16, widen_f16},
+    float::{Format, canonical},
     memory::{Action, Request, Words, fetch},
     ptx::Space,
     registers::{ALL, LANES, Register, Registers, each, lanes},
 };
-
-type Tile = [[f64; 8]; 8];
 
 fn fragment(form: &mut Form, count: usize, written: bool) -> Decoded<Vec<Register>> {
     form.vector(count)?.iter().map(|part| if written { form.written(part, 32) } else { form.read(part, 32) }).collect()
@@ -87,46 +86,50 @@ pub fn multiply(form: &mut Form) -> Decoded {
 /// Sums in f64, where products are exact, and cuts the result to f32 towards zero, as tensor cores do.
 #[multiversion(targets("x86_64+avx512f+avx512vl+avx512bw+avx512dq", "x86_64+avx2+fma"))]
 fn accumulate(registers: &mut Registers, product: &Product) {
-    let mut sums = [Tile::default(); 2];
+    let mut sums = [[[0.0; 2]; LANES]; 2];
     for (sums, c) in sums.iter_mut().zip(product.c.as_chunks::<2>().0) {
         let (even, odd) = (registers.get::<f32>(c[0]), registers.get::<f32>(c[1]));
-        *sums = bytemuck::cast(each(|lane| [f64::from(even[lane]), f64::from(odd[lane])]));
-    }
-    for (a, &b) in product.a.as_chunks::<2>().0.iter().zip(&product.b) {
-        let b = registers.get::<u32>(b);
-        // Transposing pairs moves half as many values as transposing their halves.
-        let b = widen(&each(|lane| b[lane % 8 * 4 + lane / 8]), product.format);
-        let [even, odd]: [[[f64; 8]; 4]; 2] = bytemuck::cast(b);
-        for (sums, &a) in sums.iter_mut().zip(a) {
-            let [left, right]: [[[f64; 4]; 8]; 2] = bytemuck::cast(widen(&registers.get(a), product.format));
-            for row in 0..8 {
-                let mut sum = sums[row];
-                for pair in 0..4 {
-                    for column in 0..8 {
-                        sum[column] += left[row][pair] * even[pair][column] + right[row][pair] * odd[pair][column];
-                    }
-                }
-                sums[row] = sum;
-            }
+        for lane in 0..LANES {
+            sums[lane] = [even[lane].into(), odd[lane].into()];
         }
     }
-    let cut = |sum: f64| f64::from_bits(sum.to_bits() & u64::MAX << 29) as f32;
+    for (a, &b) in product.a.as_chunks::<2>().0.iter().zip(&product.b) {
+        // Transposing pairs moves half as many values as transposing their halves.
+        let mut transposed = [0; LANES];
+        for (column, pairs) in registers.get::<u32>(b).as_chunks::<4>().0.iter().enumerate() {
+            [transposed[column], transposed[8 + column], transposed[16 + column], transposed[24 + column]] = *pairs;
+        }
+        let b = widen(&transposed, product.format);
+        for (sums, &a) in sums.iter_mut().zip(a) {
+            add_product(bytemuck::cast_mut(sums), &widen(&registers.get(a), product.format), &b);
+        }
+    }
+    let cut = |sum: f64| canonical(f64::from_bits(sum.to_bits() & u64::MAX << 29) as f32);
     for (sums, d) in sums.iter().zip(product.d.as_chunks::<2>().0) {
-        let pairs: &[[f64; 2]; LANES] = bytemuck::cast_ref(sums);
-        registers.set(d[0], each(|lane| cut(pairs[lane][0])), ALL);
-        registers.set(d[1], each(|lane| cut(pairs[lane][1])), ALL);
+        let (mut even, mut odd) = ([0.0; LANES], [0.0; LANES]);
+        for lane in 0..LANES {
+            (even[lane], odd[lane]) = (cut(sums[lane][0]), cut(sums[lane][1]));
+        }
+        registers.set(d[0], even, ALL);
+        registers.set(d[1], odd, ALL);
     }
 }
 
-/// The lower halves of a register, and its upper halves.
+/// Adds the product of two tiles, each split by the parity of k, to a third.
 #[inline(always)]
-fn widen(pairs: &[u32; LANES], format: Format) -> [[f64; LANES]; 2] {
-    let mut halves = [[0.0; LANES]; 2];
-    for (halves, shift) in halves.iter_mut().zip([0, 16]) {
-        *halves = match format {
-            Format::F16 => each(|lane| widen_f16((pairs[lane] >> shift) as u16).into()),
-            _ => each(|lane| widen_bf16((pairs[lane] >> shift) as u16).into()),
+fn add_product(sums: &mut [[f64; 8]; 8], a: &Halves, b: &Halves) {
+    let (a, b): (&[[[f64; 4]; 8]; 2], &[[[f64; 8]; 4]; 2]) = (bytemuck::cast_ref(a), bytemuck::cast_ref(b));
+    let dot = |a: [f64; 4], b: [f64; 4]| a[0] * b[0] + a[1] * b[1] + (a[2] * b[2] + a[3] * b[3]);
+    // With the rows written out, only the columns are left to vectorise. Left as a loop, the rows get slow gathers.
+    macro_rules! rows {
+        ($($row:literal)*) => {
+            for (a, b) in a.iter().zip(b) {
+                for column in 0..8 {
+                    let b = [b[0][column], b[1][column], b[2][column], b[3][column]];
+                    $(sums[$row][column] += dot(a[$row], b);)*
+                }
+            }
         };
     }
-    halves
+    rows!(0 1 2 3 4 5 6 7);
 }

@@ -13,6 +13,7 @@ mod lanewise;
 mod load_store;
 mod matrix;
 mod moves;
+mod pairs;
 mod types;
 
 use self::form::{Decoded, Form};

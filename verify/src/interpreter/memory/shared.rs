@@ -76,9 +76,19 @@ impl Shared {
             let (offsets, touch) = (each(|lane| request.addresses[lane] as u32), order.touch(request.lanes));
             self.log.push(Loads { offsets, width: request.width, action: request.action, touch });
         }
+        // Plain slices, and no calls, keep this loop in the CPU's registers.
+        let (marks, bytes, mut unsettled) = (&self.marks[..], &mut self.bytes[..], 0);
+        let settled = if loads { order.barrier } else { Touch::PENDING };
         for lane in lanes(request.lanes) {
             let offset = request.addresses[lane] as usize;
-            if !(loads && self.marks.get(offset / WIDEST).is_some_and(|mark| mark.settled == order.barrier)) {
+            match marks.get(offset / WIDEST) {
+                Some(mark) if mark.settled == settled => visit(lane, &mut bytes[offset..offset + WIDEST]),
+                _ => unsettled |= 1 << lane,
+            }
+        }
+        for lane in lanes(unsettled) {
+            let offset = request.addresses[lane] as usize;
+            if self.marks.get(offset / WIDEST).is_none_or(|mark| mark.settled != settled) {
                 self.admit(request, lane, order)?;
             }
             visit(lane, &mut self.bytes[offset..]);
