@@ -49,7 +49,7 @@ pub struct Interpreter {
 impl Interpreter {
     /// An interpreter with the instructions and the limits of `gpu`.
     pub fn new(gpu: Gpu) -> Self {
-        Self { gpu, budget: 1 << 30, kernels: Arc::default(), counters: Arc::default() }
+        Self { gpu, budget: 1 << 28, kernels: Arc::default(), counters: Arc::default() }
     }
 
     /// A small sm_75, with 64 KiB of shared memory for a block.
@@ -67,7 +67,7 @@ impl Interpreter {
         Self::new(Gpu { name, capability, multiprocessors: 4, shared_bytes })
     }
 
-    /// Sets how many warp instructions one block may run before it is taken to loop for ever. The default is 2^30.
+    /// Sets how many warp instructions one block may run before it is taken to loop for ever. The default is 2^28.
     pub fn budget(self, instructions: u64) -> Self {
         Self { budget: instructions, ..self }
     }

@@ -1,7 +1,7 @@
 //! Runs a warp, whose lanes may take different paths.
 //!
-//! The path with the lowest instruction moves first, and paths that meet become one. A compiler may put a branch after
-//! the place where it rejoins, so a path that reaches a collective instruction waits there while any other can move.
+//! The path whose instruction has the lowest turn moves first, and paths that meet become one. Loops can still bring a
+//! path to a collective instruction early, so it waits there while any other can move.
 
 use super::{
     fault::{Fault, Outcome, Problem},
@@ -71,9 +71,10 @@ impl<'a> Warp<'a> {
 
     /// Runs until all live lanes have passed a barrier, whose index it gives, or until none is left.
     pub fn run(&mut self, memory: &mut Memory, budget: &mut u64) -> Outcome<Option<usize>> {
+        let turn = |path: &Path| self.kernel.instructions[path.next].turn;
         loop {
             let movable = self.paths.iter().enumerate().filter(|(_, path)| path.missing == 0);
-            let Some((index, _)) = movable.min_by_key(|(_, path)| path.next) else { break };
+            let Some((index, _)) = movable.min_by_key(|(_, path)| turn(path)) else { break };
             let mut path = self.paths.swap_remove(index);
             let barrier = self.follow(&mut path, memory, budget).map_err(|fault| self.locate(fault, path.next))?;
             if barrier.is_some() {
@@ -92,9 +93,9 @@ impl<'a> Warp<'a> {
     /// Runs one path until it ends or is parked. Gives the index of the barrier that parked it, if one did.
     fn follow(&mut self, path: &mut Path, memory: &mut Memory, budget: &mut u64) -> Outcome<Option<usize>> {
         let instructions = &self.kernel.instructions[..];
-        let meeting = self.paths.iter().map(|other| other.next).filter(|&next| next > path.next).min();
-        let meeting = meeting.unwrap_or(usize::MAX);
-        while path.next != meeting {
+        let turn = |path: &Path| instructions[path.next].turn;
+        let next_turn = self.paths.iter().map(turn).filter(|&other| other > turn(path)).min().unwrap_or(u32::MAX);
+        while turn(path) < next_turn {
             let Some(left) = budget.checked_sub(1) else {
                 return Err(Problem::Limit.at(first(path.lanes), "the block has used up its budget of instructions"));
             };

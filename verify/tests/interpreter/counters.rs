@@ -61,6 +61,7 @@ fn global_requests_count_their_sectors_and_lines() {
 fn instructions_count_once_for_each_path() {
     let extra = |body: &str| count(body).instructions - count("").instructions;
     assert_eq!(extra("@%first bra ODD; mov.u32 %r0, 1; bra END; ODD: mov.u32 %r0, 2; END: bar.sync 0;"), 5);
+    assert_eq!(extra("@%first bra COLD; BACK: mov.u32 %r0, 1; mov.u32 %r1, 1; bra END; COLD: bra BACK; END:"), 5);
     let mma =
         "mma.sync.aligned.m16n8k16.row.col.f32.f16.f16.f32 {%r0, %r1, %r2, %r3}, {0, 0, 0, 0}, {0, 0}, {0, 0, 0, 0};";
     assert_eq!(count(&mma.repeat(3)).mma, 3 * 16 * 8 * 16);

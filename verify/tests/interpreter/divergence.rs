@@ -28,13 +28,24 @@ fn collectives_need_every_live_lane() {
 }
 
 #[test]
-fn lanes_wait_for_a_branch_that_is_placed_after_them() {
+fn a_branch_may_be_placed_after_the_place_where_it_rejoins() {
     for collective in COLLECTIVES {
         let body = format!(
             "{FILL} mov.u32 %r9, 1; @%first bra COLD; BACK: {collective} st.global.u32 [%to], %r9; ret;
             COLD: mov.u32 %r9, 2; bra BACK;"
         );
         assert_eq!(bench(&body).output()[..3], [2, 1, 1]);
+    }
+}
+
+#[test]
+fn lanes_that_leave_a_loop_early_wait_for_the_rest() {
+    for collective in COLLECTIVES {
+        let body = format!(
+            "{FILL} mov.u32 %r9, 0; AGAIN: setp.lt.u32 %p1, %r9, %t; @%p1 bra BODY;
+            {collective} st.global.u32 [%to], %r9; ret; BODY: add.u32 %r9, %r9, 1; bra AGAIN;"
+        );
+        assert_eq!(bench(&body).output()[..64], (0..64).collect::<Vec<_>>());
     }
 }
 

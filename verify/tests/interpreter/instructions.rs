@@ -1,4 +1,4 @@
-//! Instructions that neither ptxas nor a host twin can answer for, against the rules of the PTX manual.
+//! Instructions that neither ptxas nor a host twin can answer for.
 
 use crate::bench::{Bench, bench};
 

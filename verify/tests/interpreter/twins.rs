@@ -35,7 +35,7 @@ fn kernels_give_the_same_bits_as_their_host_twins() {
 }
 
 #[test]
-fn the_maths_library_is_as_accurate_as_it_is_on_a_gpu() {
+fn nvidias_maths_library_agrees_with_rusts() {
     let operands: Vec<u64> = (0..3 * THREADS as u64).map(operand).collect();
     let check = |kernel, function: fn(f64) -> f64, ulps: fn(f32) -> f32| {
         for (result, operands) in results(kernel, &operands).into_iter().zip(operands.chunks(3)) {

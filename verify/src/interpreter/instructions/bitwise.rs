@@ -8,8 +8,6 @@ use super::{
 };
 use crate::interpreter::{ptx::Operand, registers::Mask};
 
-const WORD: Type = Type { class: Class::Bits, bits: 32 };
-
 pub fn logic(form: &mut Form) -> Decoded {
     let of = form.typed(|of| of.class == Class::Predicate || of.class == Class::Bits && of.bits >= 16)?;
     match form.name {
@@ -62,7 +60,7 @@ pub fn shift(form: &mut Form) -> Decoded {
 
 pub fn funnel_shift(form: &mut Form) -> Decoded {
     let (left, clamps) = (form.one_of(&["l", "r"])? == "l", form.one_of(&["clamp", "wrap"])? == "clamp");
-    form.typed(|of| of == WORD)?;
+    form.typed(|of| of == Type::B32)?;
     form.scalar(32, [32; 3], move |[low, high, amount]| {
         let (both, amount) = (high << 32 | low, if clamps { amount.min(32) } else { amount % 32 });
         if left { both << amount >> 32 } else { both >> amount }
@@ -110,7 +108,7 @@ pub fn scan(form: &mut Form) -> Decoded {
 }
 
 pub fn permute(form: &mut Form) -> Decoded {
-    form.typed(|of| of == WORD)?;
+    form.typed(|of| of == Type::B32)?;
     form.scalar(32, [32; 3], |[low, high, selectors]| {
         (0..4).fold(0, |result, place| {
             let selector = selectors >> (4 * place);
@@ -122,7 +120,7 @@ pub fn permute(form: &mut Form) -> Decoded {
 
 /// `lop3`, whose literal is a truth table.
 pub fn lookup(form: &mut Form) -> Decoded {
-    form.typed(|of| of == WORD)?;
+    form.typed(|of| of == Type::B32)?;
     let (destination, sources) = (form.destination(32)?, [form.source(32)?, form.source(32)?, form.source(32)?]);
     let table = form.literal()?;
     scalar(destination, sources, move |[a, b, c]| {

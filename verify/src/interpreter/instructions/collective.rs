@@ -10,8 +10,6 @@ use crate::interpreter::{
     registers::{ALL, LANES, Mask, each, first, lanes, those},
 };
 
-const WORD: Type = Type { class: Class::Bits, bits: 32 };
-
 pub fn barrier(form: &mut Form) -> Decoded {
     if form.name == "bar" && form.flag("warp") {
         return warp_barrier(form);
@@ -55,7 +53,7 @@ fn warp_barrier(form: &mut Form) -> Decoded {
 
 pub fn shuffle(form: &mut Form) -> Decoded {
     form.one_of(&["sync"])?;
-    form.typed(|of| of == WORD)?;
+    form.typed(|of| of == Type::B32)?;
     let mode = match form.one_of(&["up", "down", "bfly", "idx"])? {
         "up" => Mode::Up,
         "down" => Mode::Down,
@@ -110,7 +108,7 @@ fn partners(mode: Mode, b: &[i32; LANES], c: &[i32; LANES]) -> ([i32; LANES], Ma
 pub fn vote(form: &mut Form) -> Decoded {
     form.one_of(&["sync"])?;
     let mode = form.one_of(&["all", "any", "uni", "ballot"])?;
-    let of = form.typed(|of| if mode == "ballot" { of == WORD } else { of.class == Class::Predicate })?;
+    let of = form.typed(|of| if mode == "ballot" { of == Type::B32 } else { of.class == Class::Predicate })?;
     let passes: Option<fn(Mask, Mask) -> bool> = match mode {
         "all" => Some(|ayes, voters| ayes == voters),
         "any" => Some(|ayes, _| ayes != 0),

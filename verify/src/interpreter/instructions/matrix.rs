@@ -1,8 +1,8 @@
 //! `ldmatrix` and `mma`.
 //!
-//! A register of halves is an 8x8 tile: lane `4 * row + pair` holds the columns `2 * pair` and `2 * pair + 1`, the first
-//! in its lower half. A's tiles go down and then across. B's tiles are transposed, and go along k. Two registers of f32
-//! make a tile in the same way, one with the even columns and one with the odd.
+//! A register of halves is an 8x8 tile: lane `4 * row + pair` holds the columns `2 * pair` and `2 * pair + 1`, the
+//! first in its lower half. A's tiles go down and then across. B's tiles are transposed, and go along k. Two registers
+//! of f32 make a tile in the same way, one with the even columns and one with the odd.
 
 use multiversion::multiversion;
 
@@ -118,7 +118,8 @@ fn accumulate(registers: &mut Registers, product: &Product) {
 /// Adds the product of two tiles, each split by the parity of k, to a third.
 #[inline(always)]
 fn add_product(sums: &mut [[f64; 8]; 8], a: &Halves, b: &Halves) {
-    let (a, b): (&[[[f64; 4]; 8]; 2], &[[[f64; 8]; 4]; 2]) = (bytemuck::cast_ref(a), bytemuck::cast_ref(b));
+    let a: &[[[f64; 4]; 8]; 2] = bytemuck::cast_ref(a);
+    let b: &[[[f64; 8]; 4]; 2] = bytemuck::cast_ref(b);
     let dot = |a: [f64; 4], b: [f64; 4]| a[0] * b[0] + a[1] * b[1] + (a[2] * b[2] + a[3] * b[3]);
     // With the rows written out, only the columns are left to vectorise. Left as a loop, the rows get slow gathers.
     macro_rules! rows {

@@ -30,6 +30,8 @@ pub struct Instruction {
     pub operation: Operation,
     pub guard: Option<Condition>,
     pub line: u32,
+    /// Of two paths in a warp, the one whose instruction has the lower turn moves first.
+    pub turn: u32,
 }
 
 type Compute = dyn Fn(&mut Registers, Mask) + Send + Sync;
@@ -75,7 +77,7 @@ pub struct Tally {
 
 impl Instruction {
     pub fn exit(line: u32) -> Self {
-        Self { operation: Operation::Exit, guard: None, line }
+        Self { operation: Operation::Exit, guard: None, line, turn: 0 }
     }
 }
 
@@ -105,7 +107,7 @@ pub fn decode(statement: &Statement, target: u32, rows: &mut Rows, layout: &Layo
     let guard = statement.guard.as_ref().map(|guard| form.condition_from(guard)).transpose()?;
     let operation = operation(&mut form)?;
     form.finish()?;
-    Ok(Instruction { operation, guard, line: statement.line })
+    Ok(Instruction { operation, guard, line: statement.line, turn: 0 })
 }
 
 fn operation(form: &mut Form) -> Decoded {
@@ -140,7 +142,9 @@ fn operation(form: &mut Form) -> Decoded {
         "vote" => collective::vote(form),
         "bra" => branch(form),
         "ret" | "exit" => Ok(Operation::Exit),
-        "trap" => Operation::effect(Members::Any, |_, _, active| Err(Problem::Trap.at(first(active), "it gave up"))),
+        "trap" => {
+            Operation::effect(Members::Any, |_, _, active| Err(Problem::Trap.at(first(active), "the kernel gave up")))
+        }
         name => Err(format!("`{name}`")),
     }
 }

@@ -8,7 +8,7 @@ use super::{
 use crate::interpreter::{
     memory::window,
     ptx::{Operand, Space},
-    registers::{LANES, Mask, Register, each},
+    registers::{LANES, Register, each},
 };
 
 /// `mov`, which also packs and unpacks vectors, with the first element lowest.
@@ -59,7 +59,7 @@ pub fn select(form: &mut Form) -> Decoded {
     let (d, a, b, condition) =
         (form.destination(of.bits)?, form.source(of.bits)?, form.source(of.bits)?, form.condition()?);
     with_unsigned!(of, T => Operation::compute(move |registers, active| {
-        let (a, b, chosen): ([T; LANES], [T; LANES], Mask) = (registers.get(a), registers.get(b), condition.holds(registers));
+        let (a, b, chosen) = (registers.get::<T>(a), registers.get::<T>(b), condition.holds(registers));
         let select = |lane: usize| {
             let first = T::from(chosen & 1 << lane != 0).wrapping_neg();
             a[lane] & first | b[lane] & !first

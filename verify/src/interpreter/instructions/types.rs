@@ -19,6 +19,8 @@ pub enum Class {
 }
 
 impl Type {
+    pub const B32: Self = Self { class: Class::Bits, bits: 32 };
+
     pub fn named(name: &str) -> Option<Self> {
         let (class, bits) = match name {
             "pred" => (Class::Predicate, 1),

@@ -3,6 +3,7 @@
 mod layout;
 mod rows;
 mod special;
+mod turns;
 
 use std::{
     collections::{HashMap, hash_map},
@@ -35,6 +36,7 @@ impl Kernel {
         };
         let mut instructions = entry.statements.iter().map(decode).collect::<Result<Vec<_>, _>>()?;
         instructions.push(Instruction::exit(instructions.last().map_or(1, |last| last.line)));
+        turns::assign(&mut instructions);
         Ok(Self {
             instructions,
             rows,

@@ -12,10 +12,10 @@ use crate::interpreter::{
 pub struct Copies {
     /// How many groups each lane has committed.
     committed: [u64; LANES],
-    pending: Vec<Copy>,
+    pending: Vec<Pending>,
 }
 
-struct Copy {
+struct Pending {
     /// Its writing side, without the lanes that have waited.
     store: Request,
     /// The group that it belongs to in each lane.
@@ -25,7 +25,7 @@ struct Copy {
 
 impl Copies {
     pub fn start(&mut self, store: Request, line: u32) {
-        self.pending.push(Copy { store, groups: self.committed, line });
+        self.pending.push(Pending { store, groups: self.committed, line });
     }
 
     pub fn commit(&mut self, active: Mask) {
@@ -34,7 +34,7 @@ impl Copies {
 
     /// Lands all committed groups but the last `spared`.
     pub fn wait(&mut self, spared: u32, active: Mask, memory: &mut Memory) -> Outcome {
-        for Copy { store, groups, .. } in &mut self.pending {
+        for Pending { store, groups, .. } in &mut self.pending {
             let landing = those(active & store.lanes, |lane| groups[lane] + u64::from(spared) < self.committed[lane]);
             memory.shared.land(store, landing, &memory.order)?;
             store.lanes &= !landing;

@@ -76,9 +76,10 @@ impl Shared {
             let (offsets, touch) = (each(|lane| request.addresses[lane] as u32), order.touch(request.lanes));
             self.log.push(Loads { offsets, width: request.width, action: request.action, touch });
         }
-        // Plain slices, and no calls, keep this loop in the CPU's registers.
+        // No mark holds the last of all times, so stores always get the full checks.
+        let settled = if loads { order.barrier } else { u32::MAX };
+        // Plain slices, and no calls, keep the first loop in the CPU's registers.
         let (marks, bytes, mut unsettled) = (&self.marks[..], &mut self.bytes[..], 0);
-        let settled = if loads { order.barrier } else { Touch::PENDING };
         for lane in lanes(request.lanes) {
             let offset = request.addresses[lane] as usize;
             match marks.get(offset / WIDEST) {
