@@ -24,7 +24,7 @@ const MEMORY_BYTES_PER_MICROSECOND: f64 = 3.35e6;
 fn bounds(counters: &Counters) -> [f64; 4] {
     let at =
         |count: u64, per_clock: f64| count as f64 / per_clock / f64::from(MULTIPROCESSORS) / CLOCKS_PER_MICROSECOND;
-    let memory = 0.0 / MEMORY_BYTES_PER_MICROSECOND;
+    let memory = counters.declared_bytes as f64 / MEMORY_BYTES_PER_MICROSECOND;
     [
         at(counters.mma, 2048.0),
         at(counters.shared_wavefronts + counters.global_lines, 1.0),

@@ -32,6 +32,8 @@ pub struct Counters {
     pub global_lines: u64,
     /// The bytes that lanes ask for.
     pub global_bytes: u64,
+    /// The bytes that the launch declares: what must cross to device memory if none is in a cache.
+    pub declared_bytes: u64,
 }
 
 impl Counters {

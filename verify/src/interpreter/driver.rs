@@ -155,7 +155,8 @@ fn stale(interpreter: &Interpreter, handle: impl std::fmt::Debug) -> Error {
 /// Runs the blocks of a launch one after another.
 fn run(interpreter: &Interpreter, heap: &mut Heap, launch: &Launch, kernel: &Kernel) -> Result<()> {
     let counting = lock(&interpreter.counters).is_some();
-    let counters = counting.then(|| Counters { kernel: launch.kernel.clone(), ..Counters::default() });
+    let declared_bytes = launch.accesses.iter().map(|access| access.bytes.end.saturating_sub(access.bytes.start)).sum();
+    let counters = counting.then(|| Counters { kernel: launch.kernel.clone(), declared_bytes, ..Counters::default() });
     let mut memory = Memory::new(heap, launch, &kernel.layout, counters);
     let (block_size, grid_size, dynamic_shared_bytes) = (launch.block, launch.grid, launch.shared_bytes as u32);
     let mut position = Position { block: [0; 3], block_size, grid_size, dynamic_shared_bytes };
