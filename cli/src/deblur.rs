@@ -8,7 +8,7 @@ use std::{
 
 use anyhow::{Context, Result};
 use clap::Args;
-use evsharp::{Deblurrer, Method, Size, Span};
+use evsharp::{Deblurrer, Method, Placement, Size, Span};
 use evsharp_io::{ColumnOrder, Image, ReadOptions, Recording, TimeUnit};
 use rayon::iter::{ParallelBridge, ParallelIterator};
 
@@ -100,6 +100,7 @@ impl Arguments {
 pub fn run(arguments: &Arguments) -> Result<()> {
     let Arguments { input, output, engine, sensor, time_unit, columns, .. } = arguments;
     engine.limit_threads()?;
+    engine.device.check()?;
     let results = Results::check(output, arguments.format, arguments.overwrite)?;
     let method = engine.method(arguments.method)?;
     let recording = Recording::open(input, &ReadOptions { sensor: *sensor, time_unit: *time_unit, columns: *columns })?;
@@ -127,7 +128,7 @@ pub fn run(arguments: &Arguments) -> Result<()> {
     })?;
     progress.finish_and_clear();
     results.finish(&rows)?;
-    let place = deblurrer.gpu().map(|gpu| format!(" on {gpu}")).unwrap_or_default();
+    let place = if let Placement::Gpu(gpu) = deblurrer.placement() { format!(" on {gpu}") } else { String::new() };
     report::result(format_args!(
         "{name}{place}: wrote {} images of {} to {}",
         rows.len(),

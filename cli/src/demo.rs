@@ -29,6 +29,7 @@ pub struct Arguments {
 }
 
 pub fn run(arguments: &Arguments) -> Result<()> {
+    arguments.device.check()?;
     let numbered = (2..).map(|number| PathBuf::from(format!("evsharp-demo-{number}")));
     let mut defaults = [PathBuf::from("evsharp-demo")].into_iter().chain(numbered);
     let folder =

@@ -1,10 +1,15 @@
 //! The options that say where to compute, and how precisely.
 
-use std::{str::FromStr, sync::Arc};
+use std::{
+    str::FromStr,
+    sync::{Arc, Once},
+};
 
 use clap::{Args, ValueEnum};
-use evsharp::{Config, Deblurrer, Method};
+use evsharp::{Config, Deblurrer, Method, Placement, Size};
 use evsharp_verify::interpreter::Interpreter;
+
+use crate::report;
 
 #[derive(Clone, Copy, Default, PartialEq)]
 pub enum Device {
@@ -51,7 +56,26 @@ pub struct DeviceOptions {
 }
 
 impl DeviceOptions {
+    /// Fails if the device or the precision is not to be had, so that a command can do so before any slow work.
+    pub fn check(self) -> evsharp::Result<()> {
+        if (self.device, self.precision) != Default::default() {
+            let pixel = Size::new(1, 1);
+            self.build(Method::Edi { threshold: 1.0 }, Config::new(pixel, pixel).threads(1))?;
+        }
+        Ok(())
+    }
+
     pub fn deblurrer(self, method: Method, config: Config) -> evsharp::Result<Deblurrer> {
+        static WARNING: Once = Once::new();
+        let deblurrer = self.build(method, config)?;
+        if let Placement::CpuAfter(cause) = deblurrer.placement() {
+            WARNING
+                .call_once(|| report::remark("warning", format_args!("using the CPU, since the GPU failed: {cause}")));
+        }
+        Ok(deblurrer)
+    }
+
+    fn build(self, method: Method, config: Config) -> evsharp::Result<Deblurrer> {
         let config = config.precision(match self.precision {
             Precision::Auto => evsharp::Precision::Auto,
             Precision::F32 => evsharp::Precision::F32,

@@ -48,6 +48,7 @@ enum Scored {
 pub fn run(arguments: &Arguments) -> Result<()> {
     let engine = &arguments.engine;
     engine.limit_threads()?;
+    engine.device.check()?;
     let method = match arguments.method {
         Some(Scored::Blur) if engine.names_a_method() => bail!("--method blur takes no --weights and no --threshold"),
         Some(Scored::Blur) | None => engine.method(None)?,

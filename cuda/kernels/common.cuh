@@ -14,6 +14,7 @@ using f32 = float;
 // assembler spills a few registers to fit one more.
 #define KERNEL(...) extern "C" __global__ void __launch_bounds__(__VA_ARGS__)
 #define UNROLLED _Pragma("unroll")
+#define UNROLLED_TWICE _Pragma("unroll 2")
 #define ROLLED _Pragma("unroll 1")
 
 constexpr u32 WHOLE_WARP = 0xffffffff;

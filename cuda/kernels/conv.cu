@@ -47,5 +47,5 @@ template <int TAPS, int TILES, int ROWS, int WARPS> DEVICE void conv(const ConvA
 }
 
 #define VARIANT(name, taps, tiles, rows, warps) \
-    KERNEL(32 * warps, (tiles * rows > 8 ? 12 : 20) / warps) name(const ConvArguments a) { conv<taps, tiles, rows, warps>(a); }
+    KERNEL(32 * warps, tiles * rows > 8 ? 3 : 5) name(const ConvArguments a) { conv<taps, tiles, rows, warps>(a); }
 CONV_VARIANTS(VARIANT)

@@ -14,8 +14,8 @@ extern __shared__ __align__(128) u8 shared[];
 // Copies 16 bytes, or zeros. Before sm_80 it does so at once.
 DEVICE void start_copy(u8 *to, const u8 *from, bool real) {
 #if __CUDA_ARCH__ >= 800
-    asm volatile("cp.async.cg.shared.global [%0], [%1], 16, %2;" ::"r"(shared_address(to)), "l"(__cvta_generic_to_global(from)),
-                 "r"(real ? 16 : 0)
+    asm volatile("cp.async.cg.shared.global [%0], [%1], 16, %2;" ::"r"(shared_address(to)),
+                 "l"(__cvta_generic_to_global(from)), "r"(real ? 16 : 0)
                  : "memory");
 #else
     *reinterpret_cast<uint4 *>(to) = real ? __ldg(reinterpret_cast<const uint4 *>(from)) : uint4{};
@@ -39,7 +39,8 @@ template <int ROWS, int WARPS> struct Window {
     u32 part, left, top, sample, warp;
 
     DEVICE Window(u32 parts)
-        : part(blockIdx.x % parts), left(blockIdx.x / parts * WINDOW_COLUMNS), top(blockIdx.y * WARPS * ROWS), sample(blockIdx.z), warp(uniform_warp()) {}
+        : part(blockIdx.x % parts), left(blockIdx.x / parts * WINDOW_COLUMNS), top(blockIdx.y * WARPS * ROWS),
+          sample(blockIdx.z), warp(uniform_warp()) {}
 
     // The coordinates of this lane's sums.
     DEVICE u32 y(int row) const { return top + warp * ROWS + row; }
@@ -53,7 +54,7 @@ DEVICE void copy_patch(u8 *patch, const View &input, const Convolution &conv, Wi
     const u32 half = threadIdx.x % 2;
     const u8 *first = reinterpret_cast<const u8 *>(plane(input, window.sample, chunk / CHUNKS_PER_PLANE)) +
                       chunk % CHUNKS_PER_PLANE * CHUNK_BYTES + 16 * half;
-    _Pragma("unroll 2") for (u32 pixel = threadIdx.x / 2; pixel < pixels; pixel += 16 * WARPS) {
+    UNROLLED_TWICE for (u32 pixel = threadIdx.x / 2; pixel < pixels; pixel += 16 * WARPS) {
         const u32 row = __umulhi(pixel, conv.columns_inverse), column = pixel - row * columns;
         // Above and left of the image, these wrap around and fail the same test.
         const u32 y = window.top + row - conv.side / 2, x = window.left + column - conv.side / 2;
@@ -81,10 +82,12 @@ DEVICE void multiply_column(Sums (&sums)[ROWS][TILES], const u8 *rows, u32 pitch
 
 // Sets `sums` to one part of a layer's output channels. Shared memory may be reused only after a barrier.
 template <int TAPS, int TILES, int ROWS, int WARPS>
-DEVICE void convolve(Sums (&sums)[ROWS][TILES], const View &input, const Convolution &conv, Window<ROWS, WARPS> window, u32 part) {
+DEVICE void convolve(Sums (&sums)[ROWS][TILES], const View &input, const Convolution &conv, Window<ROWS, WARPS> window,
+                     u32 part) {
     constexpr u32 STEP_BYTES = TAPS * TILES * TILE_BYTES;
     const u32 steps_per_chunk = conv.side * (conv.side / TAPS), steps = conv.chunks * steps_per_chunk;
-    const u32 pitch = (WINDOW_COLUMNS + conv.side - 1) * CHUNK_BYTES, patch_bytes = pitch * (WARPS * ROWS + conv.side - 1);
+    const u32 pitch = (WINDOW_COLUMNS + conv.side - 1) * CHUNK_BYTES,
+              patch_bytes = pitch * (WARPS * ROWS + conv.side - 1);
     const u8 *weights = conv.weights + u64(part) * steps * STEP_BYTES + 16 * threadIdx.x;
     u8 *const patches = shared + STAGES * STEP_BYTES;
     const auto next = [](u32 index, u32 count) { return index + 1 == count ? 0 : index + 1; };
@@ -124,7 +127,8 @@ DEVICE void convolve(Sums (&sums)[ROWS][TILES], const View &input, const Convolu
 
 // Stores `finish(quad, index)` for each quad of sums that lies in a planar tensor, at that index.
 template <int TILES, int ROWS, int WARPS, typename Finish>
-DEVICE void store_planar(const View &output, const Sums (&sums)[ROWS][TILES], Window<ROWS, WARPS> window, Finish finish) {
+DEVICE void store_planar(const View &output, const Sums (&sums)[ROWS][TILES], Window<ROWS, WARPS> window,
+                         Finish finish) {
     UNROLLED for (int index = 0; index < TILES / 2; ++index) {
         const u32 plane = window.part * (TILES / 2) + index;
         if (plane >= plane_count(output)) break;

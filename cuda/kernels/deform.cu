@@ -82,12 +82,14 @@ template <int TILES> DEVICE f32 &field_value(Sums (&field)[TILES], int half, int
 
 // For a field that is an input, and not a conv.
 template <int SLOTS, int TILES, int ROWS, int WARPS>
-DEVICE void load_field(Sums (&field)[ROWS][TILES], const DeformArguments &a, Window<ROWS, WARPS> window, u32 first_tap) {
+DEVICE void load_field(Sums (&field)[ROWS][TILES], const DeformArguments &a, Window<ROWS, WARPS> window,
+                       u32 first_tap) {
     const u32 taps = a.side * a.side;
     UNROLLED for (int row = 0; row < ROWS; ++row) {
         UNROLLED for (int half = 0; half < 2; ++half) {
             const u32 y = min(window.y(row), a.input.height - 1), x = min(window.x(half), a.input.width - 1);
-            const f32 *values = a.field + (u64(window.sample) * pixel_count(a.input) + y * a.input.width + x) * 3 * taps;
+            const f32 *values =
+                a.field + (u64(window.sample) * pixel_count(a.input) + y * a.input.width + x) * 3 * taps;
             UNROLLED for (int slot = 0; slot < SLOTS; ++slot) {
                 const u32 tap = min(first_tap + 4 * slot + lane_quad(), taps - 1);
                 field_value(field[row], half, slot, 0) = __ldg(values + 2 * tap);
@@ -100,8 +102,8 @@ DEVICE void load_field(Sums (&field)[ROWS][TILES], const DeformArguments &a, Win
 
 // Adds the tap that lane `owner` of each four has located.
 template <int ROWS, int TILES>
-DEVICE void add_tap(Sums (&sums)[ROWS][TILES], const View &input, const Quad *quads, const Sample (&samples)[ROWS][2], u32 owner,
-                    const u8 *&weights) {
+DEVICE void add_tap(Sums (&sums)[ROWS][TILES], const View &input, const Quad *quads, const Sample (&samples)[ROWS][2],
+                    u32 owner, const u8 *&weights) {
     const u32 right = input.width > 1, down = input.height > 1 ? input.width : 0;
     const u32 steps[4] = {0, right, down, down + right};
     Sample tap[ROWS][2];
@@ -111,8 +113,8 @@ DEVICE void add_tap(Sums (&sums)[ROWS][TILES], const View &input, const Quad *qu
             tap[row][half] = {__shfl_sync(WHOLE_WARP, mine.pixel, owner, 4), share(mine.weights, owner)};
         }
     }
-    u32 planes = plane_count(input);
-    ROLLED do {
+    __builtin_assume(plane_count(input) > 0);
+    ROLLED for (u32 plane = 0; plane < plane_count(input); ++plane) {
         Operand operands[ROWS];
         UNROLLED for (int row = 0; row < ROWS; ++row) {
             UNROLLED for (int half = 0; half < 2; ++half) {
@@ -126,7 +128,6 @@ DEVICE void add_tap(Sums (&sums)[ROWS][TILES], const View &input, const Quad *qu
         multiply_plane(sums, operands, weights);
         quads += plane_quads(input), weights += PLANE_WEIGHT_BYTES<TILES>;
     }
-    while (--planes);
 }
 
 // A pass takes 4 * SLOTS taps. Only the general variant makes several, since its sums must then stay in registers
@@ -139,7 +140,8 @@ template <int TAPS, int TILES, int ROWS, int WARPS, int SLOTS> DEVICE void defor
     const u8 *weights = a.weights + u64(window.part) * taps * plane_count(a.input) * PLANE_WEIGHT_BYTES<TILES>;
     Sums sums[ROWS][TILES];
 
-    ROLLED for (u32 pass = 0, first_tap = 0; pass == 0 || (GENERAL && first_tap < taps); ++pass, first_tap += 4 * SLOTS) {
+    ROLLED for (u32 pass = 0, first_tap = 0; pass == 0 || (GENERAL && first_tap < taps);
+                ++pass, first_tap += 4 * SLOTS) {
         Sums field[ROWS][(3 * SLOTS + 1) / 2];
         if (GENERAL && a.field) {
             load_field<SLOTS>(field, a, window, first_tap);
@@ -161,16 +163,21 @@ template <int TAPS, int TILES, int ROWS, int WARPS, int SLOTS> DEVICE void defor
                     const Neighbours x(window.x(half) + place.x, field_value(field[row], half, slot, 1), a.input.width);
                     const f32 mask = sigmoid(field_value(field[row], half, slot, 2));
                     const f32 top = mask * y.weights[0], bottom = mask * y.weights[1];
-                    const float4 corners = {top * x.weights[0], top * x.weights[1], bottom * x.weights[0], bottom * x.weights[1]};
+                    const float4 corners = {top * x.weights[0], top * x.weights[1], bottom * x.weights[0],
+                                            bottom * x.weights[1]};
                     samples[row][half] = {y.first * a.input.width + x.first, narrow_weights(corners)};
                 }
             }
-            ROLLED for (u32 owner = 0; owner < min(4u, taps - first); ++owner) add_tap(sums, a.input, quads, samples, owner, weights);
+            ROLLED for (u32 owner = 0; owner < min(4u, taps - first); ++owner)
+                add_tap(sums, a.input, quads, samples, owner, weights);
         }
     }
     store_planar(a.output, sums, window, [](float4 values, u64) { return values; });
 }
 
-#define VARIANT(name, taps, tiles, rows, warps, slots) \
-    KERNEL(32 * warps, (sizeof(Quad) == 8 && rows * (tiles + 2 * slots) <= 20 ? 12 : 8) / warps) name(const DeformArguments a) { deform<taps, tiles, rows, warps, slots>(a); }
+// Three blocks fit a multiprocessor where 168 registers are enough, and otherwise two.
+#define VARIANT(name, taps, tiles, rows, warps, slots)                                                                \
+    KERNEL(32 * warps, sizeof(Quad) == 8 && rows * (tiles + 2 * slots) <= 20 ? 3 : 2) name(const DeformArguments a) { \
+        deform<taps, tiles, rows, warps, slots>(a);                                                                   \
+    }
 DEFORM_VARIANTS(VARIANT)

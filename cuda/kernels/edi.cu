@@ -6,7 +6,8 @@
 DEVICE int step(const Event &event) { return 2 * int(brighter(event)) - 1; }
 
 // Visits each level that lasts some time between `start` and `end`, with that time.
-template <typename Visit> DEVICE void each_plateau(const Event *event, const Event *last, int level, u64 start, u64 end, Visit visit) {
+template <typename Visit>
+DEVICE void each_plateau(const Event *event, const Event *last, int level, u64 start, u64 end, Visit visit) {
     ROLLED for (; event < last && time_of(*event) < end; ++event) {
         if (time_of(*event) > start) visit(level, time_of(*event) - start);
         level += step(*event), start = time_of(*event);
@@ -31,6 +32,7 @@ KERNEL(BLOCK_THREADS) edi(const EdiArguments a) {
     int peak = -0x7fffffff;
     each_plateau(event, last, level, start, end, [&](int level, u64) { peak = max(peak, level); });
     double sum = 0;
-    each_plateau(event, last, level, start, end, [&](int level, u64 duration) { sum += expf(threshold * (level - peak)) * double(duration); });
+    each_plateau(event, last, level, start, end,
+                 [&](int level, u64 duration) { sum += expf(threshold * (level - peak)) * double(duration); });
     a.output[pixel] = threshold * peak + logf(f32(sum) / f32(end - start));
 }

@@ -20,7 +20,9 @@ KERNEL(BLOCK_THREADS) eger(const EgerArguments a) {
         const u32 bin = u32(time * a.bins / timing.duration), part = (time >= timing.start) + (time >= timing.end);
         const u32 channel = 6 * bin + 2 * part + brighter(event), plane = channel / PLANE_CHANNELS - first_plane;
         if (plane < EGER_PLANES) {
-            atomicAdd(reinterpret_cast<u32 *>(counts[plane]) + (event.pixel - first_pixel) * PLANE_CHANNELS + channel % PLANE_CHANNELS, 1);
+            atomicAdd(reinterpret_cast<u32 *>(counts[plane]) + (event.pixel - first_pixel) * PLANE_CHANNELS +
+                          channel % PLANE_CHANNELS,
+                      1);
         }
     }
     __syncthreads();

@@ -7,7 +7,8 @@
 
 // The number of events is in memory and not in the grid, so that one recording serves every exposure.
 template <typename Visit> DEVICE void each_event(const GroupArguments &a, Visit visit) {
-    for (u64 index = thread_in_grid(); index < a.timing->count; index += gridDim.x * BLOCK_THREADS) visit(u32(index), a.from[index]);
+    for (u64 index = thread_in_grid(); index < a.timing->count; index += gridDim.x * BLOCK_THREADS)
+        visit(u32(index), a.from[index]);
 }
 
 KERNEL(BLOCK_THREADS) count_events(const GroupArguments a) {
@@ -34,7 +35,8 @@ KERNEL(BLOCK_THREADS) scatter_events(const GroupArguments a) {
     });
 }
 
-// Each event counts those of its pixel that come before it. Pixels have few, and a hot one's work spreads over the grid.
+// Each event counts those of its pixel that come before it. Pixels have few, and a hot one's work spreads over the
+// grid.
 KERNEL(BLOCK_THREADS) sort_events(const GroupArguments a) {
     each_event(a, [&](u32 index, Event event) {
         const Segment segment = a.segments[event.pixel];

@@ -15,6 +15,8 @@ KERNEL(BLOCK_THREADS) binary(const BinaryArguments a) {
     const bool serves_all = a.second.channels == 1;
     float4 second = Cursor(a.second, item.sample, serves_all ? 0 : item.channel).load(item.position);
     if (serves_all) second = {second.x, second.x, second.x, second.x};
-    const auto combine = [&](f32 x, f32 y) { return a.kind == BINARY_ADD ? x + y : a.kind == BINARY_SUBTRACT ? x - y : x * y; };
+    const auto combine = [&](f32 x, f32 y) {
+        return a.kind == BINARY_ADD ? x + y : a.kind == BINARY_SUBTRACT ? x - y : x * y;
+    };
     item.in(a.output).store(item.position, each(item.in(a.first).load(item.position), second, combine));
 }

@@ -4,7 +4,8 @@
 // t = lane % 4, a lane holds columns 2t and 2t + 1 of each tile, for pixels g and g + 8. The host orders the columns
 // so that two tiles give a lane the quad t of a plane: what it stores, or multiplies next, with no exchange.
 //
-// A tile is 8 columns by one chunk, which is 32 bytes of a pixel's channels. The host packs it in the order of the lanes.
+// A tile is 8 columns by one chunk, which is 32 bytes of a pixel's channels. The host packs it in the order of the
+// lanes.
 #pragma once
 
 #include "view.cuh"
@@ -35,7 +36,8 @@ template <int ROWS, int TILES> DEVICE void start_from(Sums (&sums)[ROWS][TILES],
     UNROLLED for (int tile = 0; tile < TILES; ++tile) {
         const float2 bias = __ldg(biases + 4 * tile + lane_quad());
         UNROLLED for (int row = 0; row < ROWS; ++row) {
-            UNROLLED for (int half = 0; half < 2; ++half) sums[row][tile][half][0] = bias.x, sums[row][tile][half][1] = bias.y;
+            UNROLLED for (int half = 0; half < 2; ++half) sums[row][tile][half][0] = bias.x,
+                                                          sums[row][tile][half][1] = bias.y;
         }
     }
 }
@@ -55,7 +57,8 @@ DEVICE u32 weights_offset(int slice) { return (4 * slice + lane_quad()) * sizeof
 DEVICE u32 pixels_offset(u32 column, int slice) { return swizzled(column + lane_pixel(), slice / 2) + slice % 2 * 8; }
 
 DEVICE void load_pixels(Pixels &pixels, const u8 *address) {
-    UNROLLED for (int half = 0; half < 2; ++half) pixels[half] = *reinterpret_cast<const float2 *>(address + half * 8 * CHUNK_BYTES);
+    UNROLLED for (int half = 0; half < 2; ++half) pixels[half] =
+        *reinterpret_cast<const float2 *>(address + half * 8 * CHUNK_BYTES);
 }
 
 DEVICE void multiply(Sums &sums, const Pixels &pixels, Weights weights) {
@@ -97,9 +100,10 @@ DEVICE void multiply(Sums &sums, const Pixels &pixels, Weights weights) {
                  : "r"(pixels[0]), "r"(pixels[1]), "r"(pixels[2]), "r"(pixels[3]), "r"(weights.x), "r"(weights.y));
 #else
     UNROLLED for (int k = 0; k < 2; ++k) {
-        asm volatile("mma.sync.aligned.m16n8k8.row.col.f32.f16.f16.f32 {%0, %1, %2, %3}, {%4, %5}, {%6}, {%0, %1, %2, %3};"
-                     : "+f"(sums[0][0]), "+f"(sums[0][1]), "+f"(sums[1][0]), "+f"(sums[1][1])
-                     : "r"(pixels[2 * k]), "r"(pixels[2 * k + 1]), "r"(k ? weights.y : weights.x));
+        asm volatile(
+            "mma.sync.aligned.m16n8k8.row.col.f32.f16.f16.f32 {%0, %1, %2, %3}, {%4, %5}, {%6}, {%0, %1, %2, %3};"
+            : "+f"(sums[0][0]), "+f"(sums[0][1]), "+f"(sums[1][0]), "+f"(sums[1][1])
+            : "r"(pixels[2 * k]), "r"(pixels[2 * k + 1]), "r"(k ? weights.y : weights.x));
     }
 #endif
 }

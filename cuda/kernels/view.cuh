@@ -20,7 +20,9 @@ DEVICE Quad *plane(const View &view, u32 sample, u32 index) {
 // The same quad, some pixels on. This is one instruction, where the compiler's own 64-bit arithmetic takes five.
 DEVICE Quad *at_pixel(const Quad *quad, u32 pixels) {
     Quad *result;
-    asm("mad.wide.u32 %0, %1, %2, %3;" : "=l"(result) : "r"(pixels), "n"(u32(QUADS_PER_PIXEL * sizeof(Quad))), "l"(quad));
+    asm("mad.wide.u32 %0, %1, %2, %3;"
+        : "=l"(result)
+        : "r"(pixels), "n"(u32(QUADS_PER_PIXEL * sizeof(Quad))), "l"(quad));
     __builtin_assume(__isGlobal(result));
     return result;
 }
@@ -42,9 +44,7 @@ struct Cursor {
         }
     }
 
-    DEVICE float4 load_planar(u32 pixel) const {
-        return widen(__ldg(at_pixel(static_cast<Quad *>(first), pixel)));
-    }
+    DEVICE float4 load_planar(u32 pixel) const { return widen(__ldg(at_pixel(static_cast<Quad *>(first), pixel))); }
 
     DEVICE float4 load_plain(u32 pixel) const {
         const f32 *values = static_cast<f32 *>(first) + u64(pixel) * channels;
@@ -74,8 +74,8 @@ struct Item {
 
     DEVICE Item(const View &output)
         : position(u32(min(thread_in_grid() >> output.quad_bits, u64(~0u)))),
-          channel(blockIdx.y * PLANE_CHANNELS + 4 * (threadIdx.x & ((1 << output.quad_bits) - 1))),
-          sample(blockIdx.z) {}
+          channel(blockIdx.y * PLANE_CHANNELS + 4 * (threadIdx.x & ((1 << output.quad_bits) - 1))), sample(blockIdx.z) {
+    }
 
     DEVICE Cursor in(const View &view) const { return {view, sample, channel}; }
 };

@@ -8,7 +8,7 @@ use crate::{Colour, InstructionSet, Size};
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Device {
-    /// The first GPU, if there is one that has room for the work, and otherwise the processor.
+    /// The first GPU, if there is one and it takes the work, and otherwise the processor.
     #[default]
     Auto,
     /// The processor.

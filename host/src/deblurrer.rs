@@ -6,7 +6,9 @@ use evsharp_core::{Executor, Stage, Stream, Tensor, passes};
 use evsharp_cuda::driver;
 use evsharp_models::{Pipeline, edi};
 
-use crate::{Config, Error, Event, Parameters, Result, Samples, SamplesMut, Span, Weights, device::Compiled};
+use crate::{
+    Config, Error, Event, Parameters, Placement, Result, Samples, SamplesMut, Span, Weights, device::Compiled,
+};
 
 /// How frames are deblurred. [`Weights`] convert into it.
 #[derive(Clone, Debug)]
@@ -30,7 +32,7 @@ impl From<Weights> for Method {
 /// A method, compiled for one camera. All allocation happens when it is made.
 pub struct Deblurrer {
     executor: Box<dyn Executor>,
-    gpu: Option<String>,
+    placement: Placement,
     frame: Tensor,
     events: Stream,
     latent: Tensor,
@@ -61,11 +63,12 @@ impl Deblurrer {
         };
         let Pipeline { graph, frame, events, threshold, expose, render, latent, .. } = pipeline;
         let reserve = |executor: &mut dyn Executor| executor.reserve_events(events, config.event_capacity);
-        let Compiled { mut executor, gpu } = config.compile_then(gpu, &passes::optimise(graph), parameters, reserve)?;
+        let Compiled { mut executor, placement } =
+            config.compile_then(gpu, &passes::optimise(graph), parameters, reserve)?;
         if let (Some(input), Method::Edi { threshold }) = (threshold, &method) {
             executor.write(input, Samples::F32(&[*threshold]))?;
         }
-        Ok(Self { executor, gpu, frame, events, latent, expose, render })
+        Ok(Self { executor, placement, frame, events, latent, expose, render })
     }
 
     /// Takes a blurry frame and does the work that all its latent frames share, such as SAN's image encoder.
@@ -83,9 +86,9 @@ impl Deblurrer {
         Ok(Shot { deblurrer: self, exposure, event_count, started: None })
     }
 
-    /// The name of the GPU that it works on, or `None` for the processor.
-    pub fn gpu(&self) -> Option<&str> {
-        self.gpu.as_deref()
+    /// Where it works.
+    pub fn placement(&self) -> &Placement {
+        &self.placement
     }
 
     /// The bytes held on the device for tensors, packed weights, events and scratch space.
@@ -132,7 +135,7 @@ impl Shot<'_> {
         next: Option<Span>,
         latent: impl Into<SamplesMut<'a>>,
     ) -> Result<()> {
-        let Deblurrer { executor, gpu, frame, events, latent: result, render, .. } = &mut *self.deblurrer;
+        let Deblurrer { executor, placement, frame, events, latent: result, render, .. } = &mut *self.deblurrer;
         if self.started.take() != Some(target) {
             executor.set_target(*events, 0, target)?;
             if self.event_count == 0 {
@@ -141,7 +144,8 @@ impl Shot<'_> {
             executor.run(*render)?;
         }
         // A next target that is out of range is an error once it is rendered, and not before.
-        let Some(next) = next.filter(|&next| gpu.is_some() && self.exposure.encloses(next)) else {
+        let Some(next) = next.filter(|&next| matches!(placement, Placement::Gpu(_)) && self.exposure.encloses(next))
+        else {
             return Ok(executor.read(*result, latent.into())?);
         };
         executor.set_target(*events, 0, next)?;

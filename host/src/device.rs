@@ -13,10 +13,22 @@ use evsharp_cuda::{Cuda, Nvidia, driver};
 
 use crate::{Config, Device, EngineError, Error, Precision, Result, pool::Pool};
 
-/// A compiled graph, and the name of its GPU if it is on one.
+/// A compiled graph, and where it is.
 pub(crate) struct Compiled {
     pub executor: Box<dyn Executor>,
-    pub gpu: Option<String>,
+    pub placement: Placement,
+}
+
+/// Where a [`Deblurrer`](crate::Deblurrer) works.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub enum Placement {
+    /// On the processor.
+    Cpu,
+    /// On the GPU of this name.
+    Gpu(String),
+    /// On the processor, because [`Device::Auto`] found a GPU that failed in this way: it may be full, or taken.
+    CpuAfter(EngineError),
 }
 
 impl Config {
@@ -40,11 +52,12 @@ impl Config {
             (Some(gpu), _) => on_gpu(gpu),
             (None, Device::Cuda(ordinal)) => on_gpu(nvidia(ordinal)?),
             (None, Device::Auto) if self.instruction_set.is_none() => match nvidia(0).and_then(on_gpu) {
-                Err(Error::Engine(EngineError::NoDevice(_) | EngineError::OutOfMemory { .. })) if self.suits_cpu() => {
-                    on_cpu()
-                }
-                Err(Error::Engine(EngineError::NoDevice(cause))) => {
+                Err(Error::Engine(EngineError::NoDevice(cause))) if !self.suits_cpu() => {
                     Err(Error::Precision { precision: self.precision, cause: format!("there is none: {cause}") })
+                }
+                Err(Error::Engine(EngineError::NoDevice(_))) => on_cpu(),
+                Err(Error::Engine(cause)) if self.suits_cpu() => {
+                    Ok(Compiled { placement: Placement::CpuAfter(cause), ..on_cpu()? })
                 }
                 outcome => outcome,
             },
@@ -59,7 +72,10 @@ impl Config {
             Precision::Bf16 => evsharp_cuda::Precision::Bf16,
         };
         let name = gpu.gpu().name.clone();
-        Ok(Compiled { executor: Cuda::new(gpu, precision)?.compile(graph, parameters)?, gpu: Some(name) })
+        Ok(Compiled {
+            executor: Cuda::new(gpu, precision)?.compile(graph, parameters)?,
+            placement: Placement::Gpu(name),
+        })
     }
 
     fn suits_cpu(&self) -> bool {
@@ -78,7 +94,7 @@ impl Config {
             1 => cpu.compile(graph, parameters)?,
             threads => Pool::new(threads)?.compile(cpu, graph, parameters)?,
         };
-        Ok(Compiled { executor, gpu: None })
+        Ok(Compiled { executor, placement: Placement::Cpu })
     }
 }
 

@@ -18,7 +18,10 @@ fn main() {
     let methods = [seeded::weights(ChannelOrder::Bgr, 16).into(), Method::Edi { threshold: 0.2 }];
     // All live to the end, since a pool's threads allocate as they stop.
     let mut deblurrers = [1, 3].map(|threads| {
-        methods.clone().map(|method| Deblurrer::new(method, Config::new(frame_size, sensor).threads(threads)).unwrap())
+        methods.clone().map(|method| {
+            Deblurrer::new(method, Config::new(frame_size, sensor).device(evsharp::Device::Cpu).threads(threads))
+                .unwrap()
+        })
     });
 
     let region = Region::new(ALLOCATOR);

@@ -3,7 +3,7 @@
 mod seeded;
 
 use approx::assert_abs_diff_eq;
-use evsharp::{Capture, ChannelOrder, Colour, Config, Deblurrer, Event, Method, San, Size, Span, Weights};
+use evsharp::{Capture, ChannelOrder, Colour, Config, Deblurrer, Device, Event, Method, San, Size, Span, Weights};
 use evsharp_verify::seeded::{events, image};
 
 const FRAME: Size = Size::new(45, 30);
@@ -12,7 +12,7 @@ const EXPOSURE: Span = Span::new(0, 1000);
 const EDI: Method = Method::Edi { threshold: 0.5 };
 
 fn config() -> Config {
-    Config::new(FRAME, SENSOR)
+    Config::new(FRAME, SENSOR).device(Device::Cpu)
 }
 
 fn some_events() -> Vec<Event> {
@@ -71,7 +71,7 @@ fn any_number_of_threads_gives_the_same_bits() {
     let blurry: Vec<f32> = image(2, "blur", frame, 3).into_iter().map(|value| f32::from(value) / 4096.0).collect();
     for method in both_methods() {
         let [one, two, seven] = [1, 2, 7].map(|threads| {
-            let config = Config::new(frame, sensor).threads(threads);
+            let config = Config::new(frame, sensor).device(Device::Cpu).threads(threads);
             render(method.clone(), config, &blurry, &events(2, 9000, sensor, 1000), Span::new(100, 400))
         });
         assert!(one != blurry && one == two && one == seven);

@@ -2,7 +2,10 @@
 
 mod deblur;
 mod demo;
+#[cfg(target_os = "linux")]
+mod devices;
 mod eval;
+mod verify;
 mod weights;
 
 use std::{
@@ -44,8 +47,16 @@ impl Desk {
         self.0.path().join(name)
     }
 
+    /// The line may start with `NAME=value` for the environment. No real GPU is seen.
     fn output(&self, line: &str) -> Output {
-        Command::new(env!("CARGO_BIN_EXE_evsharp")).args(line.split(' ')).current_dir(self.0.path()).output().unwrap()
+        let environment = Vec::from_iter(line.split(' ').map_while(|word| word.split_once('=')));
+        let mut command = Command::new(env!("CARGO_BIN_EXE_evsharp"));
+        command.args(line.split(' ').skip(environment.len())).env("CUDA_VISIBLE_DEVICES", "-1").envs(environment);
+        let output = command.current_dir(self.0.path()).output().unwrap();
+        // The stand-in driver says what it was told to fail.
+        let log = String::from_utf8(output.stderr).unwrap();
+        let ours = log.split_inclusive('\n').filter(|line| !line.starts_with("stand-in: "));
+        Output { stderr: String::from_iter(ours).into(), ..output }
     }
 
     /// Runs a command that must succeed, and gives its standard output.

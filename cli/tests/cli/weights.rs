@@ -7,7 +7,7 @@ use zip::{ZipWriter, write::SimpleFileOptions};
 
 use crate::{Desk, SIZE};
 
-fn seeded() -> Weights {
+pub fn seeded() -> Weights {
     let graph = San::RELEASED.pipeline(Camera { frame: SIZE, colour: Colour::Rgb, sensor: SIZE }).unwrap().graph;
     Weights::new(San::RELEASED, evsharp_verify::seeded::parameters(1, &graph)).unwrap()
 }
@@ -42,8 +42,10 @@ fn checkpoint(parameters: &Parameters) -> Vec<u8> {
 fn both_kinds_of_file_give_what_the_library_gives() {
     let (desk, weights) = (Desk::new(), seeded());
     let recording = Recording::open(desk.path("clip"), &ReadOptions::default()).unwrap();
-    let (frame, mut deblurrer) =
-        (recording.frame(1).unwrap(), Deblurrer::new(weights.clone(), Config::new(SIZE, SIZE)).unwrap());
+    let (frame, mut deblurrer) = (
+        recording.frame(1).unwrap(),
+        Deblurrer::new(weights.clone(), Config::new(SIZE, SIZE).device(evsharp::Device::Cpu)).unwrap(),
+    );
     let mut expected = frame.clone();
     let mut shot = deblurrer.expose(frame.samples(), recording.exposures[1], &recording.events).unwrap();
     shot.render(Span::at(3600), expected.samples_mut()).unwrap();
