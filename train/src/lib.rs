@@ -1,4 +1,5 @@
 //! What judges and feeds evsharp's methods: image metrics and simulated scenes.
 
+pub mod learner;
 pub mod metrics;
 pub mod scene;
