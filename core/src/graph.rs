@@ -68,8 +68,17 @@ pub struct Node {
     pub inputs: Vec<Tensor>,
     /// The result, which the op overwrites.
     pub output: Tensor,
+    /// The results after the first, for the few ops that have several.
+    pub more_outputs: Vec<Tensor>,
     /// When it runs.
     pub stage: Stage,
+}
+
+impl Node {
+    /// All its results.
+    pub fn outputs(&self) -> impl Iterator<Item = Tensor> + Clone {
+        core::iter::once(self.output).chain(self.more_outputs.iter().copied())
+    }
 }
 
 /// Nodes in an order in which they can run, with every shape checked.
@@ -107,26 +116,67 @@ impl Graph {
         Ok(stream)
     }
 
-    /// Adds a node to the current stage and gives its result.
+    /// Adds a node to the current stage and gives its result, or the first of several.
     pub fn apply(&mut self, op: impl Into<Op>, inputs: &[Tensor]) -> Result<Tensor> {
-        let op = op.into();
-        let output = self.add_tensor(op.output_shape(&self.shapes(inputs))?, Role::Internal)?;
-        self.nodes.push(Node { op, inputs: inputs.to_vec(), output, stage: self.stage });
-        Ok(output)
+        Ok(self.apply_all(op, inputs)?[0])
+    }
+
+    /// The same, and gives all its results.
+    pub fn apply_all(&mut self, op: impl Into<Op>, inputs: &[Tensor]) -> Result<Vec<Tensor>> {
+        let (op, shapes) = (op.into(), self.shapes(inputs));
+        if op.updates() {
+            return Err(Error::Operands { op: op.name(), needs: "states to update".into(), shapes });
+        }
+        let outputs = op.output_shapes(&shapes)?.into_iter().map(|shape| self.add_tensor(shape, Role::Internal));
+        let outputs = outputs.collect::<Result<Vec<_>>>()?;
+        self.push(op, inputs, &outputs);
+        Ok(outputs)
     }
 
     /// Adds a node that overwrites `state`, which may not be one of its own inputs. Later nodes see the new values.
     pub fn assign(&mut self, state: Tensor, op: impl Into<Op>, inputs: &[Tensor]) -> Result<()> {
+        self.assign_all(&[state], op, inputs)
+    }
+
+    /// The same for an op with several results.
+    pub fn assign_all(&mut self, states: &[Tensor], op: impl Into<Op>, inputs: &[Tensor]) -> Result<()> {
         let (op, shapes) = (op.into(), self.shapes(inputs));
-        let output = op.output_shape(&shapes)?;
-        if self.role(state) != Role::State || self.shape(state) != output || inputs.contains(&state) {
-            return Err(Error::Operands {
-                op: op.name(),
-                needs: format!("a separate state of shape {output} to write to"),
-                shapes,
-            });
+        let outputs = op.output_shapes(&shapes)?;
+        let is_free = |(index, state): (usize, &Tensor)| {
+            self.role(*state) == Role::State && !inputs.contains(state) && !states[..index].contains(state)
+        };
+        if self.shapes(states) != outputs || !states.iter().enumerate().all(is_free) {
+            let needs = format!("separate states of the shapes {outputs:?} to write to");
+            return Err(Error::Operands { op: op.name(), needs, shapes });
         }
-        self.nodes.push(Node { op, inputs: inputs.to_vec(), output: state, stage: self.stage });
+        self.push(op, inputs, states);
+        Ok(())
+    }
+
+    fn push(&mut self, op: Op, inputs: &[Tensor], outputs: &[Tensor]) {
+        let (output, more_outputs) = (outputs[0], outputs[1..].to_vec());
+        self.nodes.push(Node { op, inputs: inputs.to_vec(), output, more_outputs, stage: self.stage });
+    }
+
+    /// For back ends, which pack a stage's filters as it starts: fails unless every home is a part of a state that
+    /// its own stage leaves alone.
+    pub fn check_homes(&self) -> Result<()> {
+        for node in &self.nodes {
+            for (state, place) in node.op.filters().into_iter().filter_map(Filter::home) {
+                let holds =
+                    matches!(self.tensors.get(state.0), Some((shape, Role::State)) if place.end <= shape.elements());
+                if !holds
+                    || self
+                        .nodes
+                        .iter()
+                        .any(|other| other.stage == node.stage && other.outputs().any(|output| output == state))
+                {
+                    return Err(Error::Unsupported(
+                        "a filter outside a state, or in one that its own stage changes,".into(),
+                    ));
+                }
+            }
+        }
         Ok(())
     }
 
@@ -140,11 +190,12 @@ impl Graph {
 
     /// For back ends: has node `index` compute its result in another way.
     pub fn replace(&mut self, index: usize, op: impl Into<Op>, inputs: &[Tensor]) -> Result<()> {
-        let (op, shapes, output) = (op.into(), self.shapes(inputs), self.shape(self.nodes[index].output));
-        if op.output_shape(&shapes)? != output {
-            return Err(Error::Operands { op: op.name(), needs: format!("to give the shape {output}"), shapes });
+        let (op, shapes) = (op.into(), self.shapes(inputs));
+        let outputs = self.shapes(&Vec::from_iter(self.nodes[index].outputs()));
+        if op.output_shapes(&shapes)? != outputs {
+            return Err(Error::Operands { op: op.name(), needs: format!("to give the shapes {outputs:?}"), shapes });
         }
-        self.nodes[index] = Node { op, inputs: inputs.to_vec(), ..self.nodes[index] };
+        (self.nodes[index].op, self.nodes[index].inputs) = (op, inputs.to_vec());
         Ok(())
     }
 

@@ -43,11 +43,11 @@ pub fn optimise(graph: Graph) -> Graph {
 fn prune(mut graph: Graph) -> Graph {
     let mut needed: Vec<bool> = graph.tensors().map(|tensor| graph.role(tensor) != Role::Internal).collect();
     for node in graph.nodes.iter().rev() {
-        if needed[node.output.index()] {
+        if node.outputs().any(|output| needed[output.index()]) {
             node.inputs.iter().for_each(|input| needed[input.index()] = true);
         }
     }
-    graph.nodes.retain(|node| needed[node.output.index()]);
+    graph.nodes.retain(|node| node.outputs().any(|output| needed[output.index()]));
     graph
 }
 
@@ -75,7 +75,8 @@ fn only_reader(graph: &Graph, index: usize) -> Option<usize> {
     });
     let (at, stage) = reads.next()?;
     let private = reads.next().is_none() && graph.role(producer.output) == Role::Internal;
-    let keeps_inputs = || graph.nodes[index..=at].iter().all(|node| !producer.inputs.contains(&node.output));
+    let keeps_inputs =
+        || graph.nodes[index..=at].iter().all(|node| node.outputs().all(|output| !producer.inputs.contains(&output)));
     (private && stage == producer.stage && keeps_inputs()).then_some(at)
 }
 
@@ -85,7 +86,7 @@ fn field_into_deform(_: &Graph, producer: &Node, reader: &Node) -> Option<Node> 
     (plain && reader.inputs == [producer.inputs[0], producer.output]).then(|| Node {
         op: Deform { field: Some(conv.filter.clone()), ..deform.clone() }.into(),
         inputs: producer.inputs.clone(),
-        ..*reader
+        ..reader.clone()
     })
 }
 
@@ -99,7 +100,7 @@ fn source_into_conv(_: &Graph, producer: &Node, reader: &Node) -> Option<Node> {
     (reader.inputs[0] == producer.output).then(|| Node {
         op: Conv { source, ..conv.clone() }.into(),
         inputs: [&producer.inputs, &reader.inputs[1..]].concat(),
-        ..*reader
+        ..reader.clone()
     })
 }
 
@@ -114,5 +115,5 @@ fn map_into_conv(graph: &Graph, producer: &Node, reader: &Node) -> Option<Node> 
         }
         _ => return None,
     };
-    Some(Node { op: conv.into(), inputs: [&producer.inputs[..], &extra].concat(), ..*reader })
+    Some(Node { op: conv.into(), inputs: [&producer.inputs[..], &extra].concat(), ..reader.clone() })
 }

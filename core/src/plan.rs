@@ -64,7 +64,7 @@ fn lifetime(graph: &Graph, tensor: Tensor) -> Option<Lifetime> {
         return Some(PERSISTENT);
     }
     let nodes = graph.nodes();
-    let first = nodes.iter().position(|node| node.output == tensor)?;
+    let first = nodes.iter().position(|node| node.outputs().any(|output| output == tensor))?;
     let last = nodes.iter().rposition(|node| node.inputs.contains(&tensor)).unwrap_or(first);
     Some(if nodes[first].stage == nodes[last].stage { first..=last } else { PERSISTENT })
 }

@@ -48,6 +48,11 @@ impl Shape {
         Self { batch, height: size.height, width: size.width, channels }
     }
 
+    /// So many values, as the channels of one pixel.
+    pub const fn flat(values: usize) -> Self {
+        Self::new(1, Size::new(1, 1), values)
+    }
+
     /// The size of one sample.
     pub const fn size(self) -> Size {
         Size::new(self.width, self.height)

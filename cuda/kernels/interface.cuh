@@ -16,9 +16,14 @@ constexpr u32 F16_LIMIT_BITS = 31571;
 constexpr u32 FUNCTION_CLAMP = 0;
 constexpr u32 FUNCTION_EXP = 1;
 constexpr u32 FUNCTION_SOFTPLUS = 2;
+constexpr u32 FUNCTION_SIGMOID = 3;
+constexpr u32 FUNCTION_SCALE = 4;
+constexpr u32 FUNCTION_SIGN = 5;
 constexpr u32 BINARY_ADD = 0;
 constexpr u32 BINARY_SUBTRACT = 1;
 constexpr u32 BINARY_MULTIPLY = 2;
+constexpr u32 BINARY_DIVIDE = 3;
+constexpr u32 BINARY_GATE = 4;
 
 struct View {
     void *data;
@@ -34,8 +39,9 @@ struct Function {
     u32 kind;
     f32 low;
     f32 high;
+    f32 factor;
 };
-static_assert(sizeof(Function) == 12);
+static_assert(sizeof(Function) == 16);
 
 struct Convolution {
     u8 *weights;
@@ -54,7 +60,7 @@ struct ConvArguments {
     Convolution conv;
     Function activation;
     u32 parts;
-    u64 finishes_in_registers;
+    u32 finishes_in_registers;
 };
 static_assert(sizeof(ConvArguments) == 128);
 
@@ -97,7 +103,6 @@ struct UnaryArguments {
     View input;
     View output;
     Function function;
-    u32 unused;
 };
 static_assert(sizeof(UnaryArguments) == 64);
 
@@ -106,8 +111,10 @@ struct BinaryArguments {
     View second;
     View output;
     u64 kind;
+    f32 low;
+    f32 high;
 };
-static_assert(sizeof(BinaryArguments) == 80);
+static_assert(sizeof(BinaryArguments) == 88);
 
 struct MixArguments {
     View input;

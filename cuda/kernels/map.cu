@@ -16,6 +16,8 @@ KERNEL(BLOCK_THREADS) binary(const BinaryArguments a) {
     float4 second = Cursor(a.second, item.sample, serves_all ? 0 : item.channel).load(item.position);
     if (serves_all) second = {second.x, second.x, second.x, second.x};
     const auto combine = [&](f32 x, f32 y) {
+        if (a.kind == BINARY_GATE) return a.low <= y && y <= a.high ? x : 0;
+        if (a.kind == BINARY_DIVIDE) return x / y;
         return a.kind == BINARY_ADD ? x + y : a.kind == BINARY_SUBTRACT ? x - y : x * y;
     };
     item.in(a.output).store(item.position, each(item.in(a.first).load(item.position), second, combine));

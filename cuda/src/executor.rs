@@ -39,6 +39,9 @@ struct Recordings {
 
 impl CudaExecutor {
     pub fn new(cuda: &Cuda, graph: &Graph, parameters: &Parameters) -> Result<Self> {
+        if graph.filters().any(|filter| filter.home().is_some()) {
+            return Err(Error::Unsupported("learning on a GPU".into()));
+        }
         let (layout, mut blueprint) = (Layout::new(graph, cuda.precision, cuda.all_planar)?, Blueprint::default());
         let prepare = |node| Setup { cuda, layout: &layout, parameters, node, blueprint: &mut blueprint }.prepare();
         let steps = layout.graph.nodes().iter().map(prepare).collect::<Result<_>>()?;

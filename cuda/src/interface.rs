@@ -40,9 +40,14 @@ constants! {
     FUNCTION_CLAMP = 0;
     FUNCTION_EXP = 1;
     FUNCTION_SOFTPLUS = 2;
+    FUNCTION_SIGMOID = 3;
+    FUNCTION_SCALE = 4;
+    FUNCTION_SIGN = 5;
     BINARY_ADD = 0;
     BINARY_SUBTRACT = 1;
     BINARY_MULTIPLY = 2;
+    BINARY_DIVIDE = 3;
+    BINARY_GATE = 4;
 }
 
 /// `(T)` is the address of some `T` on the device.
@@ -98,6 +103,7 @@ structs! {
         kind: u32,
         low: f32,
         high: f32,
+        factor: f32,
     }
 
     /// A layer, packed for the main loop of a conv.
@@ -121,7 +127,7 @@ structs! {
         activation: Function,
         /// The number of blocks that share a window's output channels.
         parts: u32,
-        finishes_in_registers: u64,
+        finishes_in_registers: u32,
     }
 
     DeformArguments {
@@ -165,7 +171,6 @@ structs! {
         input: View,
         output: View,
         function: Function,
-        unused: u32,
     }
 
     BinaryArguments {
@@ -173,6 +178,9 @@ structs! {
         second: View,
         output: View,
         kind: u64,
+        /// A gate's limits.
+        low: f32,
+        high: f32,
     }
 
     MixArguments {

@@ -108,7 +108,7 @@ fn reads_only_planar(op: &Op, position: usize, all_planar: bool) -> bool {
         Op::Conv(_) | Op::Implicit(_) => true,
         Op::Deform(_) => position == 0,
         Op::Map(_) | Op::Mix(_) | Op::Resample(_) => all_planar,
-        Op::Edi(_) | Op::Eger(_) => false,
+        _ => false,
     }
 }
 
@@ -116,6 +116,6 @@ fn writes_only_planar(op: &Op, all_planar: bool) -> bool {
     match op {
         Op::Deform(_) | Op::Eger(_) | Op::Implicit(_) => true,
         Op::Conv(_) | Op::Map(_) | Op::Mix(_) | Op::Resample(_) => all_planar,
-        Op::Edi(_) => false,
+        _ => false,
     }
 }

@@ -89,7 +89,7 @@ impl Packer {
                     Operand::Registers => 4 * quad + 2 * half,
                 };
                 [0, 1].map(|second| match (outputs[column], PLANE_CHANNELS * plane + first + second) {
-                    (Some(output), input) if input < matrix.filter.inputs() => matrix.values.kernel(output, input)[tap],
+                    (Some(output), input) if input < matrix.filter.inputs() => matrix.values.weight(output, input, tap),
                     _ => 0.0,
                 })
             };

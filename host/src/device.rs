@@ -34,7 +34,17 @@ pub enum Placement {
 impl Config {
     /// For users of `evsharp-core`: compiles any graph for this configuration's device, precision and threads.
     pub fn compile(&self, graph: &Graph, parameters: &Parameters) -> Result<Box<dyn Executor>> {
-        Ok(self.compile_then(None, graph, parameters, |_| Ok(()))?.executor)
+        self.compile_on(None, graph, parameters)
+    }
+
+    /// The same, on `gpu` if there is one.
+    pub fn compile_on(
+        &self,
+        gpu: Option<Arc<dyn driver::Device>>,
+        graph: &Graph,
+        parameters: &Parameters,
+    ) -> Result<Box<dyn Executor>> {
+        Ok(self.compile_then(gpu, graph, parameters, |_| Ok(()))?.executor)
     }
 
     /// `gpu` overrides the device. `reserve` takes more memory, so it too decides whether a GPU has room.
@@ -66,7 +76,13 @@ impl Config {
     }
 
     fn compile_for(&self, gpu: Arc<dyn driver::Device>, graph: &Graph, parameters: &Parameters) -> Result<Compiled> {
+        let learns = graph.filters().any(|filter| filter.home().is_some());
         let precision = match self.precision {
+            Precision::F16 if learns => {
+                return Err(EngineError::Unsupported("training in f16, whose gradients underflow,".into()).into());
+            }
+            Precision::Auto if learns && gpu.gpu().capability < 80 => evsharp_cuda::Precision::F32,
+            Precision::Auto if learns => evsharp_cuda::Precision::Bf16,
             Precision::F32 => evsharp_cuda::Precision::F32,
             Precision::Auto | Precision::F16 => evsharp_cuda::Precision::F16,
             Precision::Bf16 => evsharp_cuda::Precision::Bf16,

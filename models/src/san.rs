@@ -52,14 +52,14 @@ impl San {
     }
 
     /// Each level's image features, already through their part of the sampler's first layer.
-    fn encode_image(self, graph: &mut Graph, frame: Tensor, colour: Colour, sensor: Size) -> Result<Vec<Tensor>> {
+    pub fn encode_image(self, graph: &mut Graph, frame: Tensor, colour: Colour, sensor: Size) -> Result<Vec<Tensor>> {
         let pyramid = Pyramid { frame: graph.shape(frame).size(), sensor };
         let input = graph.apply(self.channel_order.input_mix(colour), &[frame])?;
         encode(graph, "im_enc", input, pyramid, |width| width + GEOMETRY_INPUTS)
     }
 
-    /// The paper's SAN^E, in the network's own channel order.
-    fn ratio(self, graph: &mut Graph, events: Stream, image: &[Tensor]) -> Result<Tensor> {
+    /// The paper's SAN^E, in the network's own channel order, from the levels of [`San::encode_image`].
+    pub fn ratio(self, graph: &mut Graph, events: Stream, image: &[Tensor]) -> Result<Tensor> {
         let pyramid = Pyramid { frame: graph.shape(image[0]).size(), sensor: events.shape().size() };
         let eger = graph.apply(Eger { stream: events, bins: self.bins }, &[])?;
         let events = encode(graph, "ev_enc", eger, pyramid, |_| 0)?;

@@ -62,10 +62,12 @@ impl Case {
     }
 
     /// The stages as they are run. The last runs twice, since it may spoil nothing that it reads but its states.
+    /// If filters are being learned, all run twice, since the first must then see what a later one has changed.
     pub fn schedule(&self) -> Vec<Stage> {
         let mut stages: Vec<_> = self.graph.nodes().iter().map(|node| node.stage).collect();
         stages.dedup();
-        stages.extend(stages.last().copied());
+        let learns = self.graph.filters().any(|filter| filter.home().is_some());
+        stages.extend_from_within(if learns { 0 } else { stages.len().saturating_sub(1) }..);
         stages
     }
 

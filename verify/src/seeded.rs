@@ -30,7 +30,7 @@ pub fn image(seed: u64, name: &str, size: Size, channels: usize) -> Vec<u8> {
 }
 
 /// From C x H x W to H x W x C.
-pub(crate) fn interleave<T: Copy>(planes: &[T], channels: usize) -> Vec<T> {
+pub fn interleave<T: Copy>(planes: &[T], channels: usize) -> Vec<T> {
     (0..planes.len()).map(|at| planes[at % channels * (planes.len() / channels) + at / channels]).collect()
 }
 

@@ -19,6 +19,14 @@ macro_rules! kernels {
 }
 
 kernels! {
+    adam: 64 cases with [Algorithm::Direct];
+    conv_gradient: 64 cases with [Algorithm::Direct];
+    deform_gradient: 48 cases with [Algorithm::Direct];
+    excerpt: 128 cases with [Algorithm::Direct];
+    implicit_gradient: 48 cases with [Algorithm::Direct];
+    learned: 32 cases with [Algorithm::Direct];
+    reduce: 64 cases with [Algorithm::Direct];
+    transposed: 48 cases with Algorithm::ALL;
     conv: 128 cases with Algorithm::ALL;
     deform: 96 cases with Algorithm::ALL;
     edi: 128 cases with [Algorithm::Direct];

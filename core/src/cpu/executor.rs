@@ -1,55 +1,128 @@
 //! Runs prepared kernels over the arena.
 
-use alloc::{boxed::Box, vec::Vec};
+use alloc::{vec, vec::Vec};
 
 use super::{
     Cpu,
     events::PixelEvents,
-    kernels::{Inputs, Step},
+    inputs::Inputs,
+    jobs,
+    kernels::Step,
     memory::{Arena, tensor_blocks},
+    prepare::{Homes, Work, prepare},
     simd::{Block, LANES},
-    threads::fork,
+    threads::{fork, spread},
     window::Windows,
 };
-use crate::{Error, Event, Executor, Graph, Plan, Result, Samples, SamplesMut, Size, Span, Stage, Stream, Tensor};
+use crate::{
+    Error, Event, Executor, Graph, Node, Parameters, Plan, Result, Samples, SamplesMut, Size, Span, Stage, Stream,
+    Tensor,
+};
 
-const POISON: Block = Block([f32::NAN; LANES]);
+pub const POISON: Block = Block([f32::NAN; LANES]);
 
 pub struct CpuExecutor {
     cpu: Cpu,
     graph: Graph,
     plan: Plan,
-    /// One for each node.
-    steps: Vec<Box<dyn Step>>,
-    /// The plan's tensors, then each thread's scratch space.
+    /// One for each node. A node whose filters are being learned has one only while its stage runs.
+    work: Vec<Option<Work>>,
+    /// What such nodes also read, if anything.
+    parameters: Parameters,
+    packed_bytes: usize,
+    /// The plan's tensors, then scratch space.
     arena: Arena,
     /// By stream, then by sample.
     streams: Vec<Vec<PixelEvents>>,
 }
 
+fn learns(node: &Node) -> bool {
+    node.op.filters().iter().any(|filter| filter.home().is_some())
+}
+
 impl CpuExecutor {
-    pub fn new(cpu: Cpu, graph: &Graph, steps: Vec<Box<dyn Step>>) -> Result<Self> {
+    pub fn new(cpu: Cpu, graph: &Graph, parameters: &Parameters) -> Result<Self> {
+        graph.check_homes()?;
+        let zeros = vec![0.0; graph.filters().filter_map(|filter| Some(filter.home()?.1.len())).max().unwrap_or(0)];
+        let (mut work, mut scratch, mut packed_bytes) = (Vec::new(), 0, 0);
+        for node in graph.nodes() {
+            let prepared = prepare(&cpu, graph, node, parameters, Homes::Zeros(&zeros))?;
+            scratch = prepared.scratch(cpu.threads.count().max(1)).max(scratch);
+            packed_bytes += if learns(node) { 0 } else { prepared.packed_bytes() };
+            work.push(Some(prepared).filter(|_| !learns(node)));
+        }
+        let fixed = graph.nodes().iter().filter(|node| learns(node)).flat_map(|node| node.op.filters());
+        let names = fixed.filter(|filter| filter.home().is_none()).flat_map(|filter| filter.tensors());
+        let parameters = names.filter_map(|(name, _)| Some((name.clone(), parameters.get(&name)?.clone()))).collect();
+
         let plan = Plan::new(graph, tensor_blocks)?;
-        let scratch = steps.iter().map(|step| step.footprint().scratch).max().unwrap_or(0);
-        let mut arena = Arena::new(plan.size().saturating_add(scratch * cpu.threads.count().max(1)), cpu.allocate)?;
+        let mut arena = Arena::new(plan.size().saturating_add(scratch), cpu.allocate)?;
         if cpu.poison {
             arena.blocks().fill(POISON);
         }
         let samples =
             |stream: &Stream| (0..stream.shape().batch).map(|_| PixelEvents::new(stream.shape().size())).collect();
         let streams = graph.streams().iter().map(samples).collect::<Result<_>>()?;
-        Ok(Self { cpu, graph: graph.clone(), plan, steps, arena, streams })
+        Ok(Self { cpu, graph: graph.clone(), plan, work, parameters, packed_bytes, arena, streams })
     }
 
     fn values(&mut self, tensor: Tensor) -> &mut [f32] {
-        &mut bytemuck::cast_slice_mut(&mut self.arena.blocks()[self.plan.place(tensor)])
-            [..self.graph.shape(tensor).elements()]
+        let count = self.graph.shape(tensor).elements();
+        &mut bytemuck::cast_slice_mut(&mut self.arena.blocks()[self.plan.place(tensor)])[..count]
     }
 
     fn events(&mut self, stream: Stream, sample: usize) -> Result<&mut PixelEvents> {
         let samples = self.streams.get_mut(stream.index());
         samples.and_then(|samples| samples.get_mut(sample)).ok_or(Error::Handle("stream or sample"))
     }
+
+    /// Packs the present values of the filters that a stage is learning. It gives the nodes that it has prepared.
+    fn pack_learned(&mut self, stage: Stage) -> Result<Vec<usize>> {
+        let Self { cpu, graph, plan, work, parameters, arena, .. } = self;
+        let waiting = (0..work.len()).filter(|&index| graph.nodes()[index].stage == stage && work[index].is_none());
+        let (mut prepared, homes): (Vec<_>, _) =
+            (waiting.map(|index| (index, None)).collect(), Homes::Arena(plan, arena.blocks()));
+        spread(&*cpu.threads, &mut prepared, &|(index, slot)| {
+            *slot = Some(prepare(cpu, graph, &graph.nodes()[*index], parameters, homes))
+        });
+        prepared
+            .into_iter()
+            .map(|(index, slot)| slot.transpose().map(|slot| work[index] = slot).map(|()| index))
+            .collect()
+    }
+
+    fn run_node(&mut self, index: usize) {
+        let Self { cpu, graph, plan, work, arena, streams, .. } = self;
+        let (node, (tensors, scratch)) = (&graph.nodes()[index], arena.blocks().split_at_mut(plan.size()));
+        let (inputs, mut outputs) = Inputs::around_outputs(graph, plan, node, tensors, streams);
+        if cpu.poison && !node.op.updates() {
+            outputs.iter_mut().for_each(|output| output.fill(POISON));
+        }
+        let mut counts = node.outputs().map(|output| graph.shape(output).elements());
+        let [first, second, third] =
+            outputs.map(|output| bytemuck::cast_slice_mut::<_, f32>(output).split_at_mut(counts.next().unwrap_or(0)));
+        match work[index].as_ref().expect("the stage has been packed") {
+            Work::Windows(step) => run_windows(cpu, &**step, &inputs, first.0, scratch),
+            Work::Tasks(job) => jobs::run(cpu, &**job, &inputs, [first.0, second.0, third.0], scratch),
+        }
+        let untouched = || [first.1, second.1, third.1].into_iter().flatten().all(|value| value.is_nan());
+        assert!(!cpu.poison || untouched(), "{} overran", node.op.name());
+    }
+}
+
+fn run_windows(cpu: &Cpu, step: &dyn Step, inputs: &Inputs<'_>, values: &mut [f32], scratch: &mut [Block]) {
+    let (footprint, largest) = (step.footprint(), cpu.largest_window);
+    let size = Size::new(footprint.window.width.min(largest.width), footprint.window.height.min(largest.height));
+    let windows = Windows::new(values, inputs.output_shape(0), size);
+    let workers = cpu.threads.count().clamp(1, windows.count());
+    fork(&*cpu.threads, workers, &mut scratch[..workers * footprint.scratch], &|scratch| {
+        windows.drain(workers, |window| {
+            if cpu.poison {
+                scratch.fill(POISON);
+            }
+            step.compute(inputs, window, scratch);
+        });
+    });
 }
 
 impl Executor for CpuExecutor {
@@ -72,35 +145,13 @@ impl Executor for CpuExecutor {
     }
 
     fn run(&mut self, stage: Stage) -> Result<()> {
-        let Self { cpu, graph, plan, steps, arena, streams } = self;
-        let (tensors, scratch) = arena.blocks().split_at_mut(plan.size());
-        for (node, step) in graph.nodes().iter().zip(steps).filter(|(node, _)| node.stage == stage) {
-            let (place, shape, footprint) = (plan.place(node.output), graph.shape(node.output), step.footprint());
-            let (below, rest) = tensors.split_at_mut(place.start);
-            let (output, above) = rest.split_at_mut(place.len());
-            if cpu.poison {
-                output.fill(POISON);
+        let packed = self.pack_learned(stage)?;
+        for index in 0..self.work.len() {
+            if self.graph.nodes()[index].stage == stage {
+                self.run_node(index);
             }
-            let (values, padding) = bytemuck::cast_slice_mut::<_, f32>(output).split_at_mut(shape.elements());
-
-            let inputs = Inputs { graph, plan, node, below, above, streams };
-            let (wanted, largest) = (footprint.window, cpu.largest_window);
-            let windows = Windows::new(
-                values,
-                shape,
-                Size::new(wanted.width.min(largest.width), wanted.height.min(largest.height)),
-            );
-            let workers = cpu.threads.count().clamp(1, windows.count());
-            fork(&*cpu.threads, workers, &mut scratch[..workers * footprint.scratch], &|scratch| {
-                windows.drain(workers, |window| {
-                    if cpu.poison {
-                        scratch.fill(POISON);
-                    }
-                    step.compute(&inputs, window, scratch);
-                });
-            });
-            assert!(!cpu.poison || padding.iter().all(|value| value.is_nan()), "{} overran", node.op.name());
         }
+        packed.into_iter().for_each(|index| self.work[index] = None);
         Ok(())
     }
 
@@ -115,7 +166,6 @@ impl Executor for CpuExecutor {
     }
 
     fn memory(&self) -> usize {
-        let packed = self.steps.iter().map(|step| step.footprint().packed_bytes);
-        self.arena.bytes() + packed.chain(self.streams.iter().flatten().map(PixelEvents::bytes)).sum::<usize>()
+        self.arena.bytes() + self.packed_bytes + self.streams.iter().flatten().map(PixelEvents::bytes).sum::<usize>()
     }
 }

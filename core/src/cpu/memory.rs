@@ -1,11 +1,11 @@
 //! Allocation that reports failure, and read-only views of the arena.
 
 use alloc::{boxed::Box, vec::Vec};
-use core::ops::DerefMut;
+use core::ops::{DerefMut, Range};
 
 use super::{
     prefetch::Rows,
-    simd::{Block, LANES, blocks_for},
+    simd::{Block, LANES, Simd, blocks_for},
     window::Area,
 };
 use crate::{Error, Result, Shape, Size};
@@ -77,6 +77,17 @@ impl<'a> View<'a> {
             pitch: self.size.width * self.channels,
             length: area.columns.len() * self.channels,
             count: area.rows.len(),
+        }
+    }
+
+    /// Copies part of a row, with each block of channels `plane` blocks after the one before.
+    #[inline(always)]
+    pub fn copy_to_planes<S: Simd>(&self, simd: S, y: usize, columns: Range<usize>, to: &mut [Block], plane: usize) {
+        let values = self.from(y, columns.start);
+        for b in 0..blocks_for(self.channels) {
+            for (x, block) in to[b * plane..][..columns.len()].iter_mut().enumerate() {
+                *block = simd.block(simd.load_at(values, x * self.channels + b * LANES));
+            }
         }
     }
 

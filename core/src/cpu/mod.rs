@@ -2,26 +2,31 @@
 //!
 //! Every kernel computes one rectangular window of its output at a time, in scratch space that stays in cache. Threads
 //! claim windows until none is left. No sum crosses a window, so results are the same bits at any thread count.
+//! Ops that do sum over all pixels, such as the gradients of filters, are cut into tasks by their shapes alone.
 
 mod convolver;
 mod events;
 mod executor;
+mod inputs;
+mod jobs;
 mod kernels;
 mod matrix;
 mod memory;
+mod outer;
 mod prefetch;
+mod prepare;
 mod simd;
 mod threads;
 mod window;
 
-use alloc::{boxed::Box, format, sync::Arc};
+use alloc::{boxed::Box, sync::Arc};
 
 pub use convolver::Algorithm;
 pub use memory::Region;
 pub use simd::InstructionSet;
 pub use threads::Threads;
 
-use crate::{Backend, Error, Executor, Graph, Parameters, Result, Size};
+use crate::{Backend, Executor, Graph, Parameters, Result, Size};
 
 /// Compiles graphs for this processor, in f32.
 #[derive(Clone)]
@@ -87,8 +92,6 @@ impl Cpu {
 
 impl Backend for Cpu {
     fn compile(&self, graph: &Graph, parameters: &Parameters) -> Result<Box<dyn Executor>> {
-        let steps = self.instruction_set.dispatch(kernels::Prepare { cpu: self, graph, parameters });
-        let steps = steps.ok_or_else(|| Error::Unsupported(format!("{:?}", self.instruction_set)))??;
-        Ok(Box::new(executor::CpuExecutor::new(self.clone(), graph, steps)?))
+        Ok(Box::new(executor::CpuExecutor::new(self.clone(), graph, parameters)?))
     }
 }

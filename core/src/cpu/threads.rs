@@ -23,6 +23,15 @@ impl Threads for Serial {
     }
 }
 
+/// Runs `work` on each item, on whichever thread is free.
+pub(super) fn spread<T: Send>(threads: &dyn Threads, items: &mut [T], work: &(dyn Fn(&mut T) + Sync)) {
+    if items.len() <= 1 {
+        return items.iter_mut().for_each(work);
+    }
+    let (first, second) = items.split_at_mut(items.len() / 2);
+    threads.join(&mut || spread(threads, first, work), &mut || spread(threads, second, work));
+}
+
 /// Runs `work` once for each of `workers`, each with an equal share of `scratch`.
 pub(super) fn fork<T: Send>(
     threads: &dyn Threads,

@@ -19,6 +19,10 @@ pub struct Area {
 }
 
 impl Area {
+    pub fn size(&self) -> Size {
+        Size::new(self.columns.len(), self.rows.len())
+    }
+
     /// The area grown by `before` up and left and by `after` down and right, as far as it stays within `size`.
     pub fn grown(&self, before: usize, after: Size, size: Size) -> Self {
         Self {

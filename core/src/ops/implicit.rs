@@ -70,10 +70,21 @@ impl Implicit {
     /// Added to each corner's area. Where all four areas are zero, it alone sets the weights.
     pub const AREA_FLOOR: f64 = 1e-9;
 
+    /// The cell's height and width.
+    pub fn cell(&self) -> [f32; 2] {
+        [self.rows, self.columns].map(|scale| 2.0 * scale.coarse as f32 / scale.fine as f32)
+    }
+
+    /// The shape of the matrices of the geometry and of each layer, one below the other.
+    pub fn matrices(&self) -> Shape {
+        let rows = self.layers.iter().chain([&self.geometry]).map(|filter| filter.matrix().width).sum();
+        Shape { width: rows, ..self.geometry.matrix() }
+    }
+
     /// One channel of the geometry layer: the bias with the cell's terms, and the weights of dy and dx.
     pub fn geometry_terms(&self, values: FilterValues<'_>, channel: usize) -> [f32; 3] {
-        let weight = |input| values.kernel(channel, input)[0];
-        let [cell_y, cell_x] = [self.rows, self.columns].map(|scale| 2.0 * scale.coarse as f32 / scale.fine as f32);
+        let weight = |input| values.weight(channel, input, 0);
+        let [cell_y, cell_x] = self.cell();
         [values.bias(channel) + weight(2) * cell_y + weight(3) * cell_x, weight(0), weight(1)]
     }
 

@@ -1,7 +1,7 @@
 use super::{Inferred, Op};
 use crate::Shape;
 
-/// A function of each value. NaN in gives NaN out.
+/// A function of each value. NaN in gives NaN out, except from what only looks at a value's sign or range.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Map {
     /// Of one tensor.
@@ -21,10 +21,16 @@ pub enum Unary {
     Exp,
     /// `x`, held within two limits.
     Clamp(f32, f32),
+    /// `1 / (1 + exp(-x))`.
+    Sigmoid,
+    /// `x` times a factor.
+    Scale(f32),
+    /// A factor times the sign of `x`, which is zero for zero and for NaN.
+    Sign(f32),
 }
 
 /// A function of two values.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Binary {
     /// `a + b`.
     Add,
@@ -32,6 +38,15 @@ pub enum Binary {
     Subtract,
     /// `a * b`.
     Multiply,
+    /// `a / b`.
+    Divide,
+    /// `a` where `b` lies within two limits, ends included, and zero elsewhere: the gradient of a clamp.
+    Gate(f32, f32),
+}
+
+impl Binary {
+    /// `a` where `b` is above zero: the gradient of a ReLU.
+    pub const POSITIVE: Self = Self::Gate(f32::from_bits(1), f32::INFINITY);
 }
 
 impl Unary {

@@ -60,6 +60,24 @@ impl Taps {
         })
     }
 
+    /// The taps that take a gradient from the outputs back to the inputs.
+    pub fn transposed(&self) -> Self {
+        let readers = |input: usize| {
+            self.firsts.partition_point(|first| first + self.width <= input)
+                ..self.firsts.partition_point(|&first| first <= input)
+        };
+        let width = (0..self.inputs).map(|input| readers(input).len()).max().unwrap_or(1);
+        let firsts: Vec<_> = (0..self.inputs).map(|input| readers(input).start.min(self.outputs() - width)).collect();
+        let weight = |input: usize, (first, weights): (usize, &[f32])| {
+            input.checked_sub(first).and_then(|tap| weights.get(tap).copied()).unwrap_or(0.0)
+        };
+        let weights = firsts
+            .iter()
+            .enumerate()
+            .flat_map(|(input, &first)| (first..first + width).map(move |output| weight(input, self.of(output))));
+        Self { inputs: self.outputs(), width, weights: weights.collect(), firsts }
+    }
+
     /// The number of outputs.
     pub fn outputs(&self) -> usize {
         self.firsts.len()

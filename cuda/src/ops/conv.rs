@@ -19,7 +19,7 @@ use crate::{
 pub fn prepare(op: &Conv, mut setup: Setup<'_>) -> Result<Step> {
     let (cuda, node, output) = (setup.cuda, setup.node.clone(), setup.output());
     let finishes_in_registers =
-        setup.layout.is_planar(node.output) && !matches!(op.activation, Some(Unary::Exp | Unary::Softplus));
+        setup.layout.is_planar(node.output) && matches!(op.activation, None | Some(Unary::Relu | Unary::Clamp(..)));
     let tiling = |variant| Tiling::new(variant, cuda.precision, &op.filter);
     let variant = setup.choose(&ConvVariant::ALL, |variant| {
         grid_clocks(cuda, grid(variant, output), tiling(variant).clocks(), tiling(variant).steps())

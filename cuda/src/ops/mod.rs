@@ -66,6 +66,7 @@ impl Setup<'_> {
             Op::Map(op) => Ok(map::prepare(*op, &self)),
             Op::Mix(op) => Ok(mix::prepare(op, &self)),
             Op::Resample(op) => Ok(resample::prepare(op, self)),
+            op => Err(Error::Unsupported(format!("{} on a GPU", op.name()))),
         }
     }
 

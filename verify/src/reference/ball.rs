@@ -54,20 +54,45 @@ impl Ball {
 
     /// The same, where each addition may be off by `unit`.
     pub fn dot_with(unit: f64, pairs: impl IntoIterator<Item = (Self, Self)>) -> Self {
-        let is_coarse = |ball: Self| ball.error == 0.0 && (ball.value * 16.0) as i32 as f64 == ball.value * 16.0;
-        let (mut sum, mut magnitude, mut terms, mut coarse) = (Self::default(), 0.0, 1.0, true);
-        for (a, b) in pairs {
-            let term = a.magnitude() * b.magnitude();
-            sum.value += a.value * b.value;
-            sum.error += a.magnitude() * b.error + a.error * b.value.abs();
-            magnitude += term;
-            terms += f64::from(term != 0.0);
-            coarse = coarse && is_coarse(a) && is_coarse(b);
+        let mut dot = Dot::default();
+        pairs.into_iter().for_each(|(a, b)| dot.add(a, b));
+        dot.finish(unit)
+    }
+
+    /// Its negative.
+    pub fn negated(self) -> Self {
+        Self { value: -self.value, ..self }
+    }
+}
+
+/// A [`Ball::dot`] in the making.
+#[derive(Clone, Copy, Default)]
+pub struct Dot {
+    sum: Ball,
+    magnitude: f64,
+    terms: f64,
+    fine: bool,
+}
+
+impl Dot {
+    pub fn add(&mut self, a: Ball, b: Ball) {
+        let is_coarse = |ball: Ball| ball.error == 0.0 && (ball.value * 16.0) as i32 as f64 == ball.value * 16.0;
+        let term = a.magnitude() * b.magnitude();
+        self.sum.value += a.value * b.value;
+        self.sum.error += a.magnitude() * b.error + a.error * b.value.abs();
+        self.magnitude += term;
+        self.terms += f64::from(term != 0.0);
+        self.fine = self.fine || !is_coarse(a) || !is_coarse(b);
+    }
+
+    pub fn finish(self, unit: f64) -> Ball {
+        if !self.fine && self.magnitude < 65_536.0 {
+            return self.sum;
         }
-        if !(coarse && magnitude < 65_536.0) {
-            // The last term allows for results that underflow.
-            sum.error += terms * unit * magnitude + f64::from(f32::MIN_POSITIVE);
+        // The last term allows for results that underflow.
+        Ball {
+            error: self.sum.error + (self.terms + 1.0) * unit * self.magnitude + f64::from(f32::MIN_POSITIVE),
+            ..self.sum
         }
-        sum
     }
 }

@@ -7,16 +7,9 @@ pub fn deform(context: Context<'_>, filter: &Filter, input: &Array, field: &Arra
     let mut result = Array { shape: input.shape.with_channels(filter.outputs()), values: Vec::new() };
     for [n, y, x, _] in indices(input.shape.with_channels(1)) {
         let field = field.pixel(n, y as i64, x as i64);
-        let sample = |(tap, (row, column)): (usize, (i64, i64))| -> Vec<Ball> {
-            let (dy, dx, mask) = (field[2 * tap], field[2 * tap + 1], sigmoid(field[2 * taps + tap]));
-            let neighbours =
-                bilinear(y as i64 + row, dy).flat_map(|a| bilinear(x as i64 + column, dx).map(move |b| (a, b)));
-            let neighbours: Vec<_> =
-                neighbours.map(|((y, a), (x, b))| (a.times(b).times(mask), input.pixel(n, y, x))).collect();
-            let blend = |c| {
-                context.rounding.blend(neighbours.iter().filter_map(|(weight, pixel)| Some((*weight, *pixel.get(c)?))))
-            };
-            (0..filter.inputs()).map(blend).collect()
+        let sample = |(tap, (row, column)): (usize, (i64, i64))| {
+            let (offset, mask) = ([field[2 * tap], field[2 * tap + 1]], sigmoid(field[2 * taps + tap]));
+            sample(context, &input, n, [y as i64 + row, x as i64 + column], offset, mask)
         };
         let samples: Vec<_> = square(filter.side() / 2).enumerate().map(sample).collect();
         result.values.extend((0..filter.outputs()).map(|output| layer.output(output, samples.iter())));
@@ -24,7 +17,25 @@ pub fn deform(context: Context<'_>, filter: &Filter, input: &Array, field: &Arra
     result
 }
 
-fn sigmoid(x: Ball) -> Ball {
+/// The channels of sample `n` at the point `base + offset`, times a mask.
+pub fn sample(
+    context: Context<'_>,
+    input: &Array,
+    n: usize,
+    base: [i64; 2],
+    offset: [Ball; 2],
+    mask: Ball,
+) -> Vec<Ball> {
+    let neighbours = bilinear(base[0], offset[0]).flat_map(|a| bilinear(base[1], offset[1]).map(move |b| (a, b)));
+    let neighbours: Vec<_> =
+        neighbours.map(|((y, a), (x, b))| (a.times(b).times(mask), input.pixel(n, y, x))).collect();
+    let blend = |c| {
+        context.rounding.blend(neighbours.iter().filter_map(move |(weight, pixel)| Some((*weight, *pixel.get(c)?))))
+    };
+    (0..input.shape.channels).map(blend).collect()
+}
+
+pub fn sigmoid(x: Ball) -> Ball {
     if x == Ball::exact(0.0) {
         return Ball::exact(0.5);
     }
@@ -34,7 +45,7 @@ fn sigmoid(x: Ball) -> Ball {
 }
 
 /// The pixels that the point `base + offset` may read along one axis, with their weights.
-fn bilinear(base: i64, offset: Ball) -> impl Iterator<Item = (i64, Ball)> {
+pub fn bilinear(base: i64, offset: Ball) -> impl Iterator<Item = (i64, Ball)> {
     let inexact = offset.value.fract() != 0.0;
     let error = offset.error + if inexact { 2.0 * UNIT } else { 0.0 };
     let (below, spare) = (offset.value.floor(), offset.error.ceil().min(8.0) as i64);

@@ -4,45 +4,87 @@ use super::{Array, Ball, Context, Layer, Rounding, ball::UNIT, indices};
 
 /// The MLP runs whole at all four corners, and the blend comes last. A kernel may blend before the last layer, which
 /// is linear, so the bound is that of whichever order rounds more. In 16 bits the order decides what is rounded, and it
-/// must blend first. The geometry's layer is always f32.
+/// must blend first.
 pub fn implicit(context: Context<'_>, op: &Implicit, coarse: &Array, fine: &Array) -> Array {
-    let (coarse, fine) = (context.operand(coarse), context.operand(fine));
-    let geometry_layer = Context { rounding: Rounding::SUMS, ..context }.layer(&op.geometry);
-    let layers: Vec<_> = op.layers.iter().map(|layer| context.layer(layer)).collect();
-    let linear = |layer: &Layer, x: &[Ball]| -> Vec<Ball> {
-        let x: Vec<_> = x.iter().map(|&ball| layer.rounding.stored(ball)).collect();
-        (0..fine.shape.channels).map(|output| layer.output(output, [&x].iter())).collect()
-    };
-    let cell = |scale: Scale| Ball::rounded(2.0 * scale.coarse as f64 / scale.fine as f64, 1);
-    let rectified = |x: Vec<Ball>| -> Vec<Ball> { x.iter().map(|ball| ball.through(|x| x.max(0.0), 0)).collect() };
-    let (last, hidden_layers) = layers.split_last().expect("the op has a layer");
+    let sampler = Sampler::new(context, op, coarse, fine);
+    let last = sampler.layers.last().expect("the op has a layer");
     let mut result = Array { shape: fine.shape, values: Vec::new() };
-    for [n, y, x, _] in indices(fine.shape.with_channels(1)) {
-        let corners = [(-1, -1), (-1, 1), (1, -1), (1, 1)].map(|(side_y, side_x)| {
-            let (coarse_y, fine_y, dy) = neighbour(op.rows, y, side_y, coarse.shape.height, fine.shape.height);
-            let (coarse_x, fine_x, dx) = neighbour(op.columns, x, side_x, coarse.shape.width, fine.shape.width);
-            let geometry = [Ball::rounded(dy, 1), Ball::rounded(dx, 1), cell(op.rows), cell(op.columns)];
-            let features = coarse.pixel(n, coarse_y, coarse_x).iter().zip(fine.pixel(n, fine_y, fine_x));
-            let first =
-                linear(&geometry_layer, &geometry).into_iter().zip(features).map(|(g, (&a, &b))| Ball::sum([g, a, b]));
-            let hidden = hidden_layers.iter().fold(rectified(first.collect()), |x, layer| rectified(linear(layer, &x)));
-            (hidden, (dy * dx).abs() + 1e-9)
-        });
-        let total: f64 = corners.iter().map(|(_, area)| area).sum();
-        // Besides its own roundings, a weight may be dropped if it is below f32's resolution at 1.
-        let weight = |area: f64| Ball { value: area / total, error: UNIT * (12.0 * area / total + 0.25) };
-        let weights = corners.iter().rev().map(|(_, area)| weight(*area));
-        let blend = |corners: [Vec<Ball>; 4]| -> Vec<Ball> {
-            (0..fine.shape.channels).map(|c| Ball::dot(corners.iter().map(|x| x[c]).zip(weights.clone()))).collect()
-        };
-        let hidden = corners.clone().map(|(hidden, _)| hidden);
-        let (defined, blended_first) = (blend(hidden.clone().map(|x| linear(last, &x))), linear(last, &blend(hidden)));
+    for pixel in indices(fine.shape.with_channels(1)) {
+        let corners = sampler.corners(pixel);
+        let defined = blend(&corners, |corner| last.linear(corner.hidden()));
+        let blended_first = last.linear(&blend(&corners, |corner| corner.hidden().to_vec()));
         let either = |(a, b): (&Ball, &Ball)| {
             if context.rounding.is_single() { Ball { value: a.value, error: a.error.max(b.error) } } else { *b }
         };
         result.values.extend(defined.iter().zip(&blended_first).map(either));
     }
     result
+}
+
+pub struct Sampler<'a> {
+    op: &'a Implicit,
+    coarse: Array,
+    fine: Array,
+    /// It is always f32.
+    geometry: Layer,
+    pub layers: Vec<Layer>,
+}
+
+pub struct Corner {
+    /// The rows and columns that it reads.
+    pub coarse: [usize; 2],
+    pub fine: [usize; 2],
+    pub geometry: [Ball; 4],
+    /// The input of each layer.
+    pub activations: Vec<Vec<Ball>>,
+    pub weight: Ball,
+}
+
+impl Corner {
+    /// The input of the last layer.
+    pub fn hidden(&self) -> &[Ball] {
+        self.activations.last().expect("the op has a layer")
+    }
+}
+
+pub fn blend(corners: &[Corner; 4], values: impl Fn(&Corner) -> Vec<Ball>) -> Vec<Ball> {
+    let values = corners.each_ref().map(values);
+    (0..values[0].len())
+        .map(|c| Ball::dot(values.iter().zip(corners).map(|(x, corner)| (x[c], corner.weight))))
+        .collect()
+}
+
+impl<'a> Sampler<'a> {
+    pub fn new(context: Context<'_>, op: &'a Implicit, coarse: &Array, fine: &Array) -> Self {
+        let geometry = Context { rounding: Rounding::SUMS, ..context }.layer(&op.geometry);
+        let layers = op.layers.iter().map(|layer| context.layer(layer)).collect();
+        Self { op, coarse: context.operand(coarse), fine: context.operand(fine), geometry, layers }
+    }
+
+    pub fn corners(&self, [n, y, x, _]: [usize; 4]) -> [Corner; 4] {
+        let Self { op, coarse, fine, .. } = self;
+        let cell = |scale: Scale| Ball::rounded(2.0 * scale.coarse as f64 / scale.fine as f64, 1);
+        let rectified = |x: Vec<Ball>| -> Vec<Ball> { x.iter().map(|ball| ball.through(|x| x.max(0.0), 0)).collect() };
+        let rows = [-1, 1].map(|side| neighbour(op.rows, y, side, coarse.shape.height, fine.shape.height));
+        let columns = [-1, 1].map(|side| neighbour(op.columns, x, side, coarse.shape.width, fine.shape.width));
+        let area = |corner: usize| (rows[corner / 2].2 * columns[corner % 2].2).abs() + 1e-9;
+        [0, 1, 2, 3].map(|corner| {
+            let ((coarse_y, fine_y, dy), (coarse_x, fine_x, dx)) = (rows[corner / 2], columns[corner % 2]);
+            let geometry = [Ball::rounded(dy, 1), Ball::rounded(dx, 1), cell(op.rows), cell(op.columns)];
+            let features = coarse.pixel(n, coarse_y, coarse_x).iter().zip(fine.pixel(n, fine_y, fine_x));
+            let first =
+                self.geometry.linear(&geometry).into_iter().zip(features).map(|(g, (&a, &b))| Ball::sum([g, a, b]));
+            let mut activations = vec![rectified(first.collect())];
+            for (index, layer) in self.layers[..self.layers.len() - 1].iter().enumerate() {
+                activations.push(rectified(layer.linear(&activations[index])));
+            }
+            // Besides its own roundings, a weight may be dropped if it is below f32's resolution at 1.
+            let share = area(3 - corner) / (0..4).map(area).sum::<f64>();
+            let weight = Ball { value: share, error: UNIT * (12.0 * share + 0.25) };
+            let [coarse, fine] = [[coarse_y, coarse_x], [fine_y, fine_x]].map(|place| place.map(|at| at as usize));
+            Corner { coarse, fine, geometry, activations, weight }
+        })
+    }
 }
 
 /// The coarse index, the fine index and the offset.

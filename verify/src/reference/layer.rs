@@ -1,6 +1,6 @@
 //! A learned layer's sums.
 
-use evsharp_core::{Parameters, ops::Filter};
+use evsharp_core::ops::{Filter, FilterValues};
 
 use super::{Ball, Rounding};
 
@@ -12,10 +12,13 @@ pub struct Layer {
 }
 
 impl Layer {
-    pub fn new(filter: &Filter, parameters: &Parameters, rounding: Rounding) -> Self {
-        let values = filter.values(parameters).expect("the case has its parameters");
-        let stored = |kernel: &[f32]| kernel.iter().map(|&weight| rounding.stored(Ball::exact(weight)).value).collect();
-        let kernels = |output| (0..filter.inputs()).map(|input| stored(values.kernel(output, input))).collect();
+    pub fn new(filter: &Filter, values: FilterValues<'_>, rounding: Rounding) -> Self {
+        let stored = |output, input, tap| rounding.stored(Ball::exact(values.weight(output, input, tap))).value;
+        let kernels = |output| {
+            (0..filter.inputs())
+                .map(|input| (0..filter.taps()).map(|tap| stored(output, input, tap)).collect())
+                .collect()
+        };
         let outputs = 0..filter.outputs();
         Self {
             rounding,
@@ -26,6 +29,19 @@ impl Layer {
 
     pub fn weight(&self, output: usize, input: usize, tap: usize) -> f64 {
         self.weights[output][input][tap]
+    }
+
+    /// All outputs of a layer with one tap, for inputs that are stored first.
+    pub fn linear(&self, x: &[Ball]) -> Vec<Ball> {
+        let x: Vec<_> = x.iter().map(|&ball| self.rounding.stored(ball)).collect();
+        (0..self.biases.len()).map(|output| self.output(output, [&x].iter())).collect()
+    }
+
+    /// The gradient of one input under one tap, given that of the outputs.
+    pub fn input_gradient(&self, input: usize, tap: usize, gradient: &[Ball]) -> Ball {
+        let pairs =
+            gradient.iter().enumerate().map(|(output, &ball)| (Ball::exact(self.weight(output, input, tap)), ball));
+        Ball::dot_with(self.rounding.sum_unit(), pairs)
     }
 
     /// One output, given the input channels under each tap.

@@ -3,27 +3,35 @@
 //! Every value is a [`Ball`], whose error bound is derived from the sums of absolute products that led to it. A fused
 //! op is the composition of its parts.
 
+mod adam;
 mod ball;
 mod conv;
+mod conv_gradient;
 mod deform;
+mod deform_gradient;
 mod edi;
 mod eger;
+mod excerpt;
 mod implicit;
+mod implicit_gradient;
 mod layer;
 mod map;
 mod mix;
+mod reduce;
 mod resample;
 mod rounding;
+mod sums;
 
 use std::collections::BTreeMap;
 
 pub use ball::Ball;
 use evsharp_core::{
-    Role, Shape, Stream,
+    Node, Role, Shape, Stream, Tensor,
     ops::{Binary, Conv, Filter, Map, Op, Source},
 };
 use layer::Layer;
 pub use rounding::Rounding;
+use sums::Sums;
 
 use crate::Case;
 
@@ -84,10 +92,10 @@ pub fn evaluate(case: &Case, rounding: Rounding) -> Vec<Array> {
         stages.dedup();
     }
     for node in stages.iter().flat_map(|&stage| case.graph.nodes().iter().filter(move |node| node.stage == stage)) {
-        let inputs: Vec<_> = node.inputs.iter().map(|input| &arrays[input]).collect();
-        let output = Context { case, rounding }.apply(&node.op, &inputs);
-        assert_eq!(output.shape, case.graph.shape(node.output));
-        arrays.insert(node.output, output);
+        for (tensor, output) in node.outputs().zip(Context { case, rounding, arrays: &arrays }.run(node)) {
+            assert_eq!(output.shape, case.graph.shape(tensor));
+            arrays.insert(tensor, output);
+        }
     }
     case.outputs().map(|tensor| arrays[&tensor].clone()).collect()
 }
@@ -96,11 +104,20 @@ pub fn evaluate(case: &Case, rounding: Rounding) -> Vec<Array> {
 struct Context<'a> {
     case: &'a Case,
     rounding: Rounding,
+    arrays: &'a BTreeMap<Tensor, Array>,
 }
 
 impl<'a> Context<'a> {
     fn layer(self, filter: &Filter) -> Layer {
-        Layer::new(filter, &self.case.parameters, self.rounding)
+        let Some((state, place)) = filter.home() else {
+            return Layer::new(
+                filter,
+                filter.values(&self.case.parameters).expect("the case has its parameters"),
+                self.rounding,
+            );
+        };
+        let matrix: Vec<_> = self.arrays[&state].values[place].iter().map(|ball| ball.value as f32).collect();
+        Layer::new(filter, filter.values_in(&matrix), self.rounding)
     }
 
     /// The features that a learned layer multiplies.
@@ -117,9 +134,23 @@ impl<'a> Context<'a> {
         &self.case.exposures[stream.index()]
     }
 
-    fn apply(self, op: &Op, inputs: &[&Array]) -> Array {
-        let stored = |index: usize| self.maybe_stored(inputs[index]);
-        let result = match op {
+    fn run(self, node: &Node) -> Vec<Array> {
+        let inputs: Vec<_> = node.inputs.iter().map(|input| &self.arrays[input]).collect();
+        let (stored, three) = (|index: usize| self.maybe_stored(inputs[index]), || [inputs[0], inputs[1], inputs[2]]);
+        let result = match &node.op {
+            Op::Adam(op) => {
+                let states =
+                    [node.output, node.more_outputs[0], node.more_outputs[1]].map(|state| &self.arrays[&state]);
+                return adam::adam(*op, three(), states);
+            }
+            Op::ConvGradient(op) => {
+                let source = op.events.map_or_else(|| inputs[0].clone(), |op| eger::eger(self, op));
+                return vec![conv_gradient::conv_gradient(self, &op.filter, &source, inputs[inputs.len() - 1])];
+            }
+            Op::DeformGradient(op) => return deform_gradient::deform_gradient(self, &op.filter, three()),
+            Op::ImplicitGradient(op) => return implicit_gradient::implicit_gradient(self, &op.0, three()),
+            Op::Reduce(op) => return vec![reduce::reduce(*op, inputs[0])],
+            Op::Excerpt(op) => excerpt::excerpt(*op, &inputs),
             Op::Conv(Conv { filter, source, activation, skip }) => {
                 let mut result = match source {
                     Source::Tensor => conv::conv(self, filter, inputs[0]),
@@ -139,14 +170,14 @@ impl<'a> Context<'a> {
                 Some(field) => deform::deform(self, &op.filter, inputs[0], &conv::conv(self, field, inputs[0])),
                 None => deform::deform(self, &op.filter, inputs[0], inputs[1]),
             },
-            Op::Edi(op) => return edi::edi(self, *op, inputs[0]),
+            Op::Edi(op) => return vec![edi::edi(self, *op, inputs[0])],
             Op::Eger(op) => eger::eger(self, *op),
             Op::Implicit(op) => implicit::implicit(self, op, inputs[0], inputs[1]),
             Op::Map(op) => map::map(*op, &[&stored(0), &stored(inputs.len() - 1)]),
             Op::Mix(op) => mix::mix(op, &stored(0)),
             Op::Resample(op) => resample::resample(op, &stored(0)),
         };
-        self.maybe_stored(&result)
+        vec![self.maybe_stored(&result)]
     }
 }
 

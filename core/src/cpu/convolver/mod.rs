@@ -7,12 +7,15 @@ mod direct;
 mod transforms;
 mod winograd;
 
+use alloc::vec::Vec;
+
 use super::{
-    kernels::{Footprint, Setup, resample::Resampler},
+    kernels::{Footprint, resample::Resampler},
     matrix::padded_rows,
     memory::{View, take},
     prefetch::Rows,
-    simd::{Block, LANES, Simd, blocks_for},
+    prepare::Setup,
+    simd::{Block, Simd, blocks_for},
     window::Area,
 };
 use crate::{
@@ -73,16 +76,16 @@ const FETCH_COST: u64 = 24;
 struct Weights<'a> {
     filter: &'a Filter,
     values: FilterValues<'a>,
-    order: &'a dyn Fn(usize) -> usize,
+    order: Vec<usize>,
 }
 
 impl Weights<'_> {
     fn tap(&self, block: usize, input: usize, tap: usize) -> Block {
-        Block::gather(block, self.filter.outputs(), |output| self.values.kernel((self.order)(output), input)[tap])
+        Block::gather(block, self.filter.outputs(), |output| self.values.weight(self.order[output], input, tap))
     }
 
     fn bias(&self, block: usize) -> Block {
-        Block::gather(block, self.filter.outputs(), |output| self.values.bias((self.order)(output)))
+        Block::gather(block, self.filter.outputs(), |output| self.values.bias(self.order[output]))
     }
 }
 
@@ -125,7 +128,8 @@ impl Convolver {
 
     /// Gives the filter's output `order(c)` as channel `c`.
     pub fn reordered<S: Simd>(filter: &Filter, setup: &Setup<'_>, order: impl Fn(usize) -> usize) -> Result<Self> {
-        let weights = Weights { filter, values: filter.values(setup.parameters)?, order: &order };
+        let weights =
+            Weights { filter, values: setup.values(filter)?, order: (0..filter.outputs()).map(order).collect() };
         let (image, side) = (setup.output.size(), filter.side());
         let tile = setup.cpu.algorithm.unwrap_or_else(|| Algorithm::choose(filter, image)).tile(side).unwrap_or(1);
         let grid = Size::new(image.width.div_ceil(tile), image.height.div_ceil(tile));
@@ -226,12 +230,7 @@ impl Convolver {
                     |x, b, vector| row[b * plane + x] = simd.block(vector),
                 );
             } else {
-                let values = input.from(y, inside.columns.start);
-                for b in 0..self.input_blocks {
-                    for (x, block) in row[b * plane..][..inside.columns.len()].iter_mut().enumerate() {
-                        *block = simd.block(simd.load_at(values, x * input.channels + b * LANES));
-                    }
-                }
+                input.copy_to_planes(simd, y, inside.columns.clone(), row, plane);
             }
         }
     }

@@ -21,7 +21,7 @@ impl Kernel for EdiKernel {
 
     #[inline(always)]
     fn compute<S: Simd>(&self, simd: S, inputs: &Inputs<'_>, window: &mut Window<'_>, table: &mut [Block]) {
-        let (events, area) = (inputs.events(self.0.stream, window), window.area());
+        let (events, area) = (inputs.events(self.0.stream, window.sample()), window.area());
         let threshold = inputs.view(0, window).values[0];
         let (start, end) = match self.0.over {
             Interval::Exposure => (0, events.duration()),

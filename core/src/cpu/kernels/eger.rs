@@ -63,7 +63,7 @@ impl Kernel for EgerKernel {
 
     #[inline(always)]
     fn compute<S: Simd>(&self, _: S, inputs: &Inputs<'_>, window: &mut Window<'_>, _: &mut [Block]) {
-        let (events, area) = (inputs.events(self.0.stream, window), window.area());
+        let (events, area) = (inputs.events(self.0.stream, window.sample()), window.area());
         for y in area.rows {
             let row = window.row(y);
             row.fill(0.0);

@@ -21,22 +21,22 @@ use crate::{
 };
 
 /// Pixels in a window's row.
-const WIDTH: usize = 24;
+pub const WIDTH: usize = 24;
 
 /// Vectors that hold a value for each of them.
 const VECTORS: usize = blocks_for(WIDTH);
 
 /// Blocks between one block of channels and the next. Odd, so that they fall in different cache sets.
-const PITCH: usize = padded_rows(4 * WIDTH) + 1;
+pub const PITCH: usize = padded_rows(4 * WIDTH) + 1;
 
 const NEGLIGIBLE_WEIGHT: f32 = f32::EPSILON / 16.0;
 
 /// Along one axis and on one side: what each output index reads, and how far away that is.
-struct Side {
-    coarse: Vec<usize>,
-    fine: Vec<usize>,
+pub struct Side {
+    pub coarse: Vec<usize>,
+    pub fine: Vec<usize>,
     /// With zeros after the last, so that vectors can be loaded anywhere.
-    offsets: Vec<f32>,
+    pub offsets: Vec<f32>,
 }
 
 impl Side {
@@ -53,36 +53,54 @@ impl Side {
 }
 
 /// One corner of some neighbouring pixels.
-struct Corner {
-    row_side: usize,
-    column_side: usize,
+pub struct Corner {
+    pub row_side: usize,
+    pub column_side: usize,
     /// For each pixel of the window's row.
-    weights: [[f32; LANES]; VECTORS],
+    pub weights: [[f32; LANES]; VECTORS],
     /// The pixels, from the window's left edge, for which the corner matters.
-    pixels: Range<usize>,
+    pub pixels: Range<usize>,
+}
+
+impl Corner {
+    pub fn all() -> [Self; 4] {
+        array::from_fn(|c| Self { row_side: c / 2, column_side: c % 2, weights: Default::default(), pixels: 0..0 })
+    }
+
+    /// Sets each pixel's row of `blend` to the weighted sum of its corners' rows of `activations`.
+    #[inline(always)]
+    pub fn blend<S: Simd>(simd: S, corners: &[Self; 4], activations: &[Block], blend: &mut [Block]) {
+        for (activations, blend) in activations.chunks_exact(PITCH).zip(blend.chunks_exact_mut(PITCH)) {
+            blend[..WIDTH].fill(Block::ZERO);
+            let mut start = 0;
+            for Corner { weights, pixels, .. } in corners {
+                let terms = weights.as_flattened()[pixels.clone()].iter().zip(&activations[start..]);
+                for (sum, (&weight, value)) in blend[pixels.clone()].iter_mut().zip(terms) {
+                    *sum = simd.block(simd.mul_add(simd.splat(weight), simd.load(value), simd.load(sum)));
+                }
+                start += pixels.len();
+            }
+        }
+    }
 }
 
 pub struct ImplicitKernel {
-    rows: [Side; 2],
-    columns: [Side; 2],
+    pub rows: [Side; 2],
+    pub columns: [Side; 2],
     /// For each block: the weights of dy and dx, and the bias with the cell's terms.
     geometry: Vec<[Block; 3]>,
-    hidden: Vec<Matrix>,
+    pub hidden: Vec<Matrix>,
     last: Matrix,
-    runs: Vec<Run>,
+    pub runs: Vec<Run>,
 }
 
 impl ImplicitKernel {
     pub fn new<S: Simd>(op: &Implicit, setup: &Setup<'_>) -> Result<Self> {
-        let (coarse, fine, channels) = (setup.inputs[0], setup.inputs[1], setup.output.channels);
-        let pack = |filter: &Filter| {
-            let values = filter.values(setup.parameters)?;
-            Ok(Matrix::new::<S>(channels, channels, |o, i| values.kernel(o, i)[0], |o| values.bias(o)))
-        };
-        let mut hidden = op.layers.iter().map(pack).collect::<Result<Vec<_>>>()?;
+        let (coarse, fine, channels) = (setup.inputs[0], setup.inputs[1], setup.inputs[1].channels);
+        let mut hidden = op.layers.iter().map(|layer| Self::pack::<S>(layer, setup)).collect::<Result<Vec<_>>>()?;
         let last = hidden.pop().expect("the op has a layer");
 
-        let values = op.geometry.values(setup.parameters)?;
+        let values = setup.values(&op.geometry)?;
         let geometry = (0..blocks_for(channels))
             .map(|b| [1, 2, 0].map(|term| Block::gather(b, channels, |o| op.geometry_terms(values, o)[term])));
         Ok(Self {
@@ -93,6 +111,31 @@ impl ImplicitKernel {
             last,
             runs: runs(channels, 0, PITCH).collect(),
         })
+    }
+
+    pub fn pack<S: Simd>(layer: &Filter, setup: &Setup<'_>) -> Result<Matrix> {
+        let values = setup.values(layer)?;
+        Ok(Matrix::new::<S>(layer.inputs(), layer.outputs(), |o, i| values.weight(o, i, 0), |o| values.bias(o)))
+    }
+
+    /// Finds the corners of some pixels of row `y`, writes their first activations as rows, and gives their number.
+    #[inline(always)]
+    pub fn first_layers<S: Simd>(
+        &self,
+        simd: S,
+        views: [View<'_>; 2],
+        y: usize,
+        columns: &Range<usize>,
+        corners: &mut [Corner; 4],
+        first: &mut [Block],
+    ) -> usize {
+        self.corners(simd, y, columns, corners);
+        let mut count = 0;
+        for corner in corners {
+            self.first_layer(simd, views, (y, columns.start), corner, &mut first[count..]);
+            count += corner.pixels.len();
+        }
+        count
     }
 
     #[inline(always)]
@@ -165,25 +208,19 @@ impl Kernel for ImplicitKernel {
         let (views, area, blocks) =
             ([inputs.view(0, window), inputs.view(1, window)], window.area(), self.geometry.len());
         let (mut current, mut next) = (take(&mut scratch, blocks * PITCH), take(&mut scratch, blocks * PITCH));
-        let mut corners = array::from_fn(|c| Corner {
-            row_side: c / 2,
-            column_side: c % 2,
-            weights: Default::default(),
-            pixels: 0..0,
-        });
+        let mut corners = Corner::all();
         for y in area.rows {
-            self.corners(simd, y, &area.columns, &mut corners);
             // The next window's lower corners and its output are the only memory that is not in cache yet.
             let (fine, lower) = (views[1], self.rows[1].fine[y]);
             let read = Area { rows: lower..lower + 1, columns: area.columns.clone() };
-            let mut prefetch = Prefetch::new([fine.rows(&read).shifted(2), window.rows().shifted(1), Rows::NONE], 4);
-            let mut count = 0;
-            for corner in &corners {
-                self.first_layer(simd, views, (y, area.columns.start), corner, &mut current[count..]);
-                count += corner.pixels.len();
-                prefetch.step(simd);
-            }
+            let mut prefetch = Prefetch::new(
+                [fine.rows(&read).shifted(2), window.rows().shifted(1), Rows::NONE],
+                1 + self.hidden.len(),
+            );
+            prefetch.step(simd);
+            let count = self.first_layers(simd, views, y, &area.columns, &mut corners, current);
             for layer in &self.hidden {
+                prefetch.step(simd);
                 layer.apply(
                     simd,
                     current,
@@ -193,17 +230,7 @@ impl Kernel for ImplicitKernel {
                 );
                 (current, next) = (next, current);
             }
-            for (activations, blend) in current.chunks_exact(PITCH).zip(next.chunks_exact_mut(PITCH)) {
-                blend[..WIDTH].fill(Block::ZERO);
-                let mut start = 0;
-                for Corner { weights, pixels, .. } in &corners {
-                    let terms = weights.as_flattened()[pixels.clone()].iter().zip(&activations[start..]);
-                    for (sum, (&weight, value)) in blend[pixels.clone()].iter_mut().zip(terms) {
-                        *sum = simd.block(simd.mul_add(simd.splat(weight), simd.load(value), simd.load(sum)));
-                    }
-                    start += pixels.len();
-                }
-            }
+            Corner::blend(simd, &corners, current, next);
             self.last.apply(simd, next, &self.runs, area.columns.len(), Product::interleaved(current, blocks));
             store_row(simd, current, window, y, None, None);
         }

@@ -17,6 +17,12 @@ pub fn unary<S: Simd>(simd: S, function: Unary, x: S::Vector) -> S::Vector {
         Unary::Softplus => math::softplus(simd, x),
         Unary::Exp => math::exp(simd, x),
         Unary::Clamp(low, high) => math::clamp(simd, x, low, high),
+        Unary::Sigmoid => math::sigmoid(simd, x),
+        Unary::Scale(factor) => simd.mul(simd.splat(factor), x),
+        Unary::Sign(factor) => {
+            let (factor, negated) = (simd.splat(factor), simd.sub(simd.zero(), x));
+            simd.sub(math::where_positive(simd, factor, x), math::where_positive(simd, factor, negated))
+        }
     }
 }
 
@@ -26,14 +32,17 @@ fn binary<S: Simd>(simd: S, function: Binary, a: S::Vector, b: S::Vector) -> S::
         Binary::Add => simd.add(a, b),
         Binary::Subtract => simd.sub(a, b),
         Binary::Multiply => simd.mul(a, b),
+        Binary::Divide => simd.div(a, b),
+        Binary::Gate(low, high) => math::gate(simd, a, b, low, high),
     }
 }
 
-pub struct MapKernel(pub Map, pub Shape);
+/// The function, the shape of its result, and whether one channel of an input serves all.
+pub struct MapKernel(pub Map, pub Shape, pub bool);
 
 impl Kernel for MapKernel {
     fn footprint(&self) -> Footprint {
-        Footprint::rows(self.1, blocks_for(self.1.width * self.1.channels) + 1)
+        Footprint::rows(self.1, if self.2 { blocks_for(self.1.width * self.1.channels) + 1 } else { 0 })
     }
 
     #[inline(always)]

@@ -1,28 +1,23 @@
-//! One kernel for each op, and what they have in common.
+//! The kernels that compute windows, and what they have in common.
 
-mod conv;
-mod deform;
-mod edi;
-mod eger;
-mod implicit;
-mod map;
-mod mix;
+pub mod conv;
+pub mod deform;
+pub mod edi;
+pub mod eger;
+pub mod field;
+pub mod implicit;
+pub mod map;
+pub mod mix;
 pub mod resample;
-mod sparse_conv;
-
-use alloc::{boxed::Box, vec::Vec};
+pub mod sparse_conv;
 
 use super::{
-    Cpu,
-    events::PixelEvents,
-    memory::View,
-    simd::{Block, LANES, Simd, WithSimd, blocks_for},
+    inputs::Inputs,
+    prepare::Setup,
+    simd::{Block, LANES, Simd, blocks_for},
     window::Window,
 };
-use crate::{
-    Graph, Node, Parameters, Plan, Result, Shape, Size, Stream,
-    ops::{Conv, Op, Source, Unary},
-};
+use crate::{Shape, Size, ops::Unary};
 
 /// What a kernel needs from the executor.
 #[derive(Clone, Copy)]
@@ -44,7 +39,7 @@ impl Footprint {
 }
 
 /// An op, prepared for its shapes and parameters.
-trait Kernel: Send + Sync + 'static {
+pub trait Kernel: Send + Sync + 'static {
     fn footprint(&self) -> Footprint;
 
     /// Overwrites `window`. It may not rely on what `scratch` holds.
@@ -69,78 +64,6 @@ impl<S: Simd, K: Kernel> Step for (S, K) {
             #[inline(always)]
             || kernel.compute(*simd, inputs, window, scratch),
         );
-    }
-}
-
-/// Everything that a node may read: the arena on both sides of its output, and the events.
-pub struct Inputs<'a> {
-    pub graph: &'a Graph,
-    pub plan: &'a Plan,
-    pub node: &'a Node,
-    pub below: &'a [Block],
-    pub above: &'a [Block],
-    pub streams: &'a [Vec<PixelEvents>],
-}
-
-impl<'a> Inputs<'a> {
-    /// The sample of input `index` that belongs to `window`.
-    fn view(&self, index: usize, window: &Window<'_>) -> View<'a> {
-        let tensor = self.node.inputs[index];
-        let (place, output) = (self.plan.place(tensor), self.plan.place(self.node.output));
-        let blocks = match place.start.checked_sub(output.end) {
-            Some(start) => &self.above[start..][..place.len()],
-            None => &self.below[place],
-        };
-        View::new(blocks, self.graph.shape(tensor), window.sample())
-    }
-
-    fn last_view(&self, window: &Window<'_>) -> View<'a> {
-        self.view(self.node.inputs.len() - 1, window)
-    }
-
-    fn events(&self, stream: Stream, window: &Window<'_>) -> &'a PixelEvents {
-        &self.streams[stream.index()][window.sample()]
-    }
-}
-
-/// What a kernel is prepared from.
-pub struct Setup<'a> {
-    pub cpu: &'a Cpu,
-    pub parameters: &'a Parameters,
-    pub inputs: Vec<Shape>,
-    pub output: Shape,
-}
-
-/// Prepares a kernel for each node of a graph.
-pub struct Prepare<'a> {
-    pub cpu: &'a Cpu,
-    pub graph: &'a Graph,
-    pub parameters: &'a Parameters,
-}
-
-impl WithSimd for Prepare<'_> {
-    type Output = Result<Vec<Box<dyn Step>>>;
-
-    fn with<S: Simd>(self, simd: S) -> Self::Output {
-        let Self { cpu, graph, parameters } = self;
-        let prepare = |node: &Node| -> Result<Box<dyn Step>> {
-            let setup =
-                &Setup { cpu, parameters, inputs: graph.shapes(&node.inputs), output: graph.shape(node.output) };
-            Ok(match &node.op {
-                Op::Conv(op @ Conv { source: Source::Eger(eger), .. }) => {
-                    Box::new((simd, sparse_conv::SparseConv::new(op, *eger, setup)?))
-                }
-                Op::Conv(op) => Box::new((simd, conv::DenseConv::new::<S>(op, setup)?)),
-                Op::Deform(op) => Box::new((simd, deform::DeformKernel::new::<S>(op, setup)?)),
-                Op::Edi(op) => Box::new((simd, edi::EdiKernel(*op))),
-                Op::Eger(op) => Box::new((simd, eger::EgerKernel(*op, setup.output))),
-                Op::Implicit(op) => Box::new((simd, implicit::ImplicitKernel::new::<S>(op, setup)?)),
-                Op::Map(op) => Box::new((simd, map::MapKernel(*op, setup.output))),
-                Op::Mix(op) => Box::new((simd, mix::MixKernel(op.clone(), setup.output))),
-                Op::Resample(op) => Box::new((simd, resample::ResampleKernel::new(op, setup))),
-            })
-        };
-        graph.nodes().iter().map(prepare).collect()
     }
 }
 

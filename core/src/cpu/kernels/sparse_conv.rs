@@ -44,7 +44,7 @@ pub struct SparseConv {
 
 impl SparseConv {
     pub fn new(conv: &Conv, eger: Eger, setup: &Setup<'_>) -> Result<Self> {
-        let (filter, values) = (&conv.filter, conv.filter.values(setup.parameters)?);
+        let (filter, values) = (&conv.filter, setup.values(&conv.filter)?);
         let (channels, side, outputs) = (filter.inputs(), filter.side(), filter.outputs());
         let blocks = blocks_for(outputs);
         let row_strips = (side * blocks).div_ceil(STRIP);
@@ -52,7 +52,7 @@ impl SparseConv {
         for (row, strips) in stamps.chunks_exact_mut(row_strips).enumerate() {
             for (at, block) in strips.as_flattened_mut()[..side * blocks].iter_mut().enumerate() {
                 let tap = filter.taps() - 1 - (row % side * side + at / blocks);
-                *block = Block::gather(at % blocks, outputs, |output| values.kernel(output, row / side)[tap]);
+                *block = Block::gather(at % blocks, outputs, |output| values.weight(output, row / side, tap));
             }
         }
         let bias = (0..blocks).map(|b| Block::gather(b, outputs, |output| values.bias(output))).collect();
@@ -94,7 +94,7 @@ impl Kernel for SparseConv {
 
     #[inline(always)]
     fn compute<S: Simd>(&self, simd: S, inputs: &Inputs<'_>, window: &mut Window<'_>, mut scratch: &mut [Block]) {
-        let (events, area) = (inputs.events(self.eger.stream, window), window.area());
+        let (events, area) = (inputs.events(self.eger.stream, window.sample()), window.area());
         let (reach, blocks, pitch) = (self.side / 2, self.bias.len(), self.pitch());
         let [sums, terms] = self.buffers().map(|count| take(&mut scratch, count));
         let terms: &mut [Term] = bytemuck::cast_slice_mut(terms);

@@ -2,7 +2,7 @@
 
 use core::f32::consts::LOG2_E;
 
-use super::Simd;
+use super::{Block, Simd};
 use crate::ops::Unary;
 
 /// Adding this rounds a small value to an integer, which then sits in the low bits.
@@ -21,6 +21,25 @@ pub fn relu<S: Simd>(simd: S, x: S::Vector) -> S::Vector {
 #[inline(always)]
 pub fn abs<S: Simd>(simd: S, x: S::Vector) -> S::Vector {
     simd.max(simd.sub(simd.zero(), x), x)
+}
+
+/// `value` where `x` lies within the limits, ends included, and zero elsewhere.
+#[inline(always)]
+pub fn gate<S: Simd>(simd: S, value: S::Vector, x: S::Vector, low: f32, high: f32) -> S::Vector {
+    simd.where_at_most(simd.where_at_most(value, simd.splat(low), x), x, simd.splat(high))
+}
+
+/// `value` where `x` is above zero.
+#[inline(always)]
+pub fn where_positive<S: Simd>(simd: S, value: S::Vector, x: S::Vector) -> S::Vector {
+    simd.where_at_most(value, simd.splat(f32::from_bits(1)), x)
+}
+
+/// `value` in the first `count` lanes, and zero in the others, whatever they held.
+#[inline(always)]
+pub fn first_lanes<S: Simd>(simd: S, value: S::Vector, count: usize) -> S::Vector {
+    const NUMBERS: Block = Block([1., 2., 3., 4., 5., 6., 7., 8., 9., 10., 11., 12., 13., 14., 15., 16.]);
+    simd.where_at_most(value, simd.load(&NUMBERS), simd.splat(count as f32))
 }
 
 /// `exp(x) = 2^n exp(r)`, with `r = x - n ln 2` small enough for a short series.

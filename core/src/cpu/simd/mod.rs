@@ -55,6 +55,11 @@ pub trait Simd: Copy + Send + Sync + 'static {
     fn min(self, a: Self::Vector, b: Self::Vector) -> Self::Vector;
     /// `if a > b { a } else { b }`: `b` if either is NaN.
     fn max(self, a: Self::Vector, b: Self::Vector) -> Self::Vector;
+    fn sqrt(self, a: Self::Vector) -> Self::Vector;
+    /// `if a <= b { value } else { 0.0 }`.
+    fn where_at_most(self, value: Self::Vector, a: Self::Vector, b: Self::Vector) -> Self::Vector;
+    /// The sums of each pair of neighbouring lanes of `a`, and then those of `b`.
+    fn pair_sums(self, a: Self::Vector, b: Self::Vector) -> Self::Vector;
     /// Rounds down values below 2^22 in magnitude.
     fn floor(self, a: Self::Vector) -> Self::Vector;
     /// Shifts the bits left by 23, which makes the lowest ones the exponent.
@@ -94,6 +99,22 @@ pub trait Simd: Copy + Send + Sync + 'static {
             None => store_tail(rest, self.block(vector)),
         }
     }
+
+    /// Adds to as many values as there are from `at` on.
+    #[inline(always)]
+    fn add_at(self, values: &mut [f32], at: usize, vector: Self::Vector) {
+        let rest = &mut values[at..];
+        match rest.first_chunk_mut() {
+            Some(whole) => *whole = self.block(self.add(self.load(&Block(*whole)), vector)).0,
+            None => add_tail(rest, self.block(vector)),
+        }
+    }
+}
+
+#[cold]
+#[inline(never)]
+fn add_tail(rest: &mut [f32], block: Block) {
+    rest.iter_mut().zip(block.0).for_each(|(sum, value)| *sum += value);
 }
 
 #[cold]

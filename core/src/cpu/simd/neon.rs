@@ -17,6 +17,12 @@ impl Simd for Neon {
         work()
     }
 
+    #[inline(always)]
+    fn pair_sums(self, a: Self::Vector, b: Self::Vector) -> Self::Vector {
+        // SAFETY: the target has NEON, and these touch no memory.
+        unsafe { [vpaddq_f32(a[0], a[1]), vpaddq_f32(a[2], a[3]), vpaddq_f32(b[0], b[1]), vpaddq_f32(b[2], b[3])] }
+    }
+
     each_register! {
         splat(value) => vdupq_n_f32(value);
         add(a, b) => vaddq_f32(a, b);
@@ -27,6 +33,8 @@ impl Simd for Neon {
         // NEON's own minimum and maximum treat NaN differently.
         min(a, b) => vbslq_f32(vcltq_f32(a, b), a, b);
         max(a, b) => vbslq_f32(vcgtq_f32(a, b), a, b);
+        sqrt(a) => vsqrtq_f32(a);
+        where_at_most(value, a, b) => vbslq_f32(vcleq_f32(a, b), value, vdupq_n_f32(0.0));
         floor(a) => vrndmq_f32(a);
         shift_to_exponent(a) => vreinterpretq_f32_u32(vshlq_n_u32::<23>(vreinterpretq_u32_f32(a)));
     }

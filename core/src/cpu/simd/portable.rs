@@ -15,6 +15,12 @@ impl Simd for Portable {
         work()
     }
 
+    #[inline(always)]
+    fn pair_sums(self, a: Self::Vector, b: Self::Vector) -> Self::Vector {
+        let both = [a, b];
+        core::array::from_fn(|lane| both.as_flattened()[2 * lane] + both.as_flattened()[2 * lane + 1])
+    }
+
     each_register! {
         splat(value) => value;
         add(a, b) => a + b;
@@ -24,6 +30,8 @@ impl Simd for Portable {
         mul_add(a, b, c) => a * b + c;
         min(a, b) => if a < b { a } else { b };
         max(a, b) => if a > b { a } else { b };
+        sqrt(a) => libm::sqrtf(a);
+        where_at_most(value, a, b) => if a <= b { value } else { 0.0 };
         floor(a) => {
             let nearest = (a + ROUNDER) - ROUNDER;
             if nearest > a { nearest - 1.0 } else { nearest }

@@ -1,9 +1,12 @@
 //! Strategies that give one-op graphs. They favour size 1, tile sizes and their neighbours, and SAN's odd channel counts.
 
+mod learning;
+
 use evsharp_core::{
     Graph, Shape, Size, Span, Tensor,
     ops::{Binary, Conv, Deform, Edi, Eger, Filter, Implicit, Interval, Mix, Op, Resample, Scale, Source, Taps, Unary},
 };
+pub use learning::{adam, conv_gradient, deform_gradient, excerpt, implicit_gradient, learned, reduce, transposed};
 use proptest::{collection::vec, option, prelude::*, sample::select};
 
 use crate::{Case, Exposure, Values, seeded};
@@ -39,7 +42,8 @@ fn fill() -> impl Strategy<Value = (u32, Values)> {
 }
 
 fn unary() -> impl Strategy<Value = Unary> {
-    select(&[Unary::Relu, Unary::Softplus, Unary::Exp, Unary::Clamp(-0.5, 1.0)][..])
+    use Unary::*;
+    select(&[Relu, Relu, Softplus, Exp, Clamp(-0.5, 1.0), Sigmoid, Scale(-1.7), Sign(0.3)][..])
 }
 
 /// Shrinks a shape until `work` for each of its pixels is affordable.
@@ -54,8 +58,7 @@ fn affordable(mut shape: Shape, work: usize) -> Shape {
 /// Ends `graph` with one op on new inputs of `shapes`.
 fn single(mut graph: Graph, op: impl Into<Op>, shapes: &[Shape], (seed, values): (u32, Values)) -> Case {
     let inputs: Vec<Tensor> = shapes.iter().map(|&shape| graph.input(shape).expect("the shape is valid")).collect();
-    let output = graph.apply(op, &inputs).expect("the op takes these shapes");
-    graph.keep(output);
+    graph.apply_all(op, &inputs).expect("the op takes these shapes").into_iter().for_each(|output| graph.keep(output));
     Case::seeded(graph, seed, values)
 }
 
@@ -172,7 +175,9 @@ pub fn resample() -> impl Strategy<Value = Case> {
 
 /// Every function of one or two values, over small and very large ranges.
 pub fn map() -> impl Strategy<Value = Case> {
-    let binary = select(&[Binary::Add, Binary::Subtract, Binary::Multiply][..]);
+    let binary = select(
+        &[Binary::Add, Binary::Subtract, Binary::Multiply, Binary::Divide, Binary::Gate(-1.0, 1.0), Binary::POSITIVE][..],
+    );
     (shape(), unary(), option::of((binary, any::<bool>())), select(&[1e-3, 1.0, 12.0, 60.0][..]), fill()).prop_map(
         |(shape, unary, binary, scale, fill)| {
             let shape = affordable(shape, 32 * shape.channels);
@@ -182,6 +187,9 @@ pub fn map() -> impl Strategy<Value = Case> {
                 None => single(Graph::new(), unary, &[shape], fill),
             };
             last_input(&mut case).iter_mut().for_each(|value| *value *= scale);
+            if matches!(binary, Some((Binary::Divide, _))) {
+                last_input(&mut case).iter_mut().for_each(|value| *value += 1e-3_f32.copysign(*value));
+            }
             case
         },
     )

@@ -1,0 +1,196 @@
+//! The gradients of a deformable conv. A task has whole samples, since an offset can scatter to any pixel.
+//!
+//! A few pixels at a time: a matrix product gives the gradient of each tap's sample. One visit to the tap's four
+//! neighbours then does three things. It scatters that gradient to them; it takes its dot product with each, from which
+//! the field's gradient follows; and it replaces it with the sample, for the filter's gradient.
+
+use alloc::vec::Vec;
+
+use super::{Division, Task, Tasks};
+use crate::{
+    Result, Shape, Size,
+    cpu::{
+        inputs::Inputs,
+        kernels::field::{Axis, Field, Neighbourhood},
+        matrix::{Matrix, Product, Run, padded_rows, runs},
+        memory::{View, take},
+        outer::{Planes, add_pixels, add_products},
+        prepare::Setup,
+        simd::{Block, LANES, Simd, blocks_for, math},
+    },
+    ops::{DeformGradient, Filter},
+};
+
+/// Pixels in one matrix product.
+const GROUP: usize = 36;
+
+/// Blocks from one plane of a group to the next. Odd, so that they fall in different cache sets.
+const PITCH: usize = padded_rows(GROUP) + 1;
+
+pub struct DeformGradientJob {
+    filter: Filter,
+    image: Shape,
+    field: Field,
+    /// From the result's gradient to the samples', by tap and then by block.
+    matrix: Matrix,
+    runs: Vec<Run>,
+}
+
+/// What a pixel's taps read and write.
+struct Pixel<'a> {
+    image: View<'a>,
+    image_gradient: &'a mut [f32],
+    /// From the pixel's first sample on.
+    samples: &'a mut [Block],
+}
+
+impl DeformGradientJob {
+    pub fn new<S: Simd>(op: &DeformGradient, setup: &Setup<'_>) -> Result<Self> {
+        let (filter, values) = (op.filter.clone(), setup.values(&op.filter)?);
+        let (channels, blocks) = (filter.inputs(), blocks_for(filter.inputs()));
+        let weight = |block: usize, output| {
+            Block::gather(block % blocks, channels, |input| values.weight(output, input, block / blocks))
+        };
+        let matrix = Matrix::from_blocks::<S>(filter.outputs(), filter.taps() * blocks, weight, |_| Block::ZERO);
+        let runs = runs(filter.outputs(), 0, PITCH).collect();
+        Ok(Self { field: Field::new(filter.side()), filter, image: setup.inputs[0], matrix, runs })
+    }
+
+    /// The sizes of a group's gradient, samples and field, and of one pixel's gradient of the field.
+    fn buffers(&self) -> [usize; 4] {
+        [
+            self.runs.len() * PITCH,
+            self.matrix.output_blocks() * PITCH,
+            GROUP * self.field.blocks() + 1,
+            3 * self.field.grid.len(),
+        ]
+    }
+
+    /// Visits the neighbours of vector `vector` of a pixel's taps. It gives the gradients of their dy, dx and logits.
+    #[inline(always)]
+    #[allow(clippy::needless_range_loop, reason = "each index serves several arrays")]
+    fn visit<S: Simd>(
+        &self,
+        simd: S,
+        pixel: &mut Pixel<'_>,
+        vector: usize,
+        [y, x]: [Axis<S>; 2],
+        mask: S::Vector,
+        dots: &mut [[Block; LANES]; 4],
+    ) -> [S::Vector; 3] {
+        let View { values, size, channels } = pixel.image;
+        let (blocks, points) = (blocks_for(channels), Neighbourhood::new(simd, &y, &x, mask, size));
+        let (right, down) = Neighbourhood::steps(pixel.image);
+        let steps = [0, right, down, down + right];
+        for lane in 0..LANES.min(self.filter.taps() - vector * LANES) {
+            let mut sums = [simd.zero(); 4];
+            for b in 0..blocks {
+                let (at, live) = (points.pixels[lane] as usize * channels + b * LANES, channels - b * LANES);
+                let slot = &mut pixel.samples[((vector * LANES + lane) * blocks + b) * PITCH];
+                let (gradient, mut sample) = (simd.load(slot), simd.zero());
+                for corner in 0..4 {
+                    let (weight, mut value) =
+                        (simd.splat(points.weights[corner].0[lane]), simd.load_at(values, at + steps[corner]));
+                    if live < LANES {
+                        value = math::first_lanes(simd, value, live);
+                    }
+                    sums[corner] = simd.mul_add(gradient, value, sums[corner]);
+                    sample = simd.mul_add(weight, value, sample);
+                    simd.add_at(pixel.image_gradient, at + steps[corner], simd.mul(weight, gradient));
+                }
+                *slot = simd.block(sample);
+            }
+            for corner in 0..4 {
+                dots[corner][lane] = simd.block(sums[corner]);
+            }
+        }
+        let [a, b, c, d] =
+            [totals(simd, &dots[0]), totals(simd, &dots[1]), totals(simd, &dots[2]), totals(simd, &dots[3])];
+        let (values, slopes) = ([mix(simd, x.weights, [a, b]), mix(simd, x.weights, [c, d])], x.slopes(simd));
+        let across = mix(simd, y.weights, [mix(simd, slopes, [a, b]), mix(simd, slopes, [c, d])]);
+        let of_logit = simd.mul(mix(simd, y.weights, values), simd.sub(simd.splat(1.0), mask));
+        [simd.mul(mask, mix(simd, y.slopes(simd), values)), simd.mul(mask, across), simd.mul(mask, of_logit)]
+    }
+}
+
+#[inline(always)]
+fn mix<S: Simd>(simd: S, weights: [S::Vector; 2], values: [S::Vector; 2]) -> S::Vector {
+    simd.mul_add(weights[0], values[0], simd.mul(weights[1], values[1]))
+}
+
+/// Lane `l` is the sum of the lanes of block `l`.
+#[inline(always)]
+fn totals<S: Simd>(simd: S, blocks: &[Block; LANES]) -> S::Vector {
+    let mut quarters = [simd.zero(); 4];
+    for (quarter, [a, b, c, d]) in quarters.iter_mut().zip(blocks.as_chunks().0) {
+        *quarter =
+            simd.pair_sums(simd.pair_sums(simd.load(a), simd.load(b)), simd.pair_sums(simd.load(c), simd.load(d)));
+    }
+    simd.pair_sums(simd.pair_sums(quarters[0], quarters[1]), simd.pair_sums(quarters[2], quarters[3]))
+}
+
+impl Tasks for DeformGradientJob {
+    fn division(&self) -> Division {
+        Division::new(self.image.batch, usize::MAX)
+            .summing(self.filter.matrix())
+            .with_scratch(self.buffers().iter().sum())
+    }
+
+    #[inline(always)]
+    fn compute<S: Simd>(&self, simd: S, inputs: &Inputs<'_>, task: Task<'_>) {
+        let Task { units, pieces: [image_gradients, field_gradients, _], sums, mut scratch } = task;
+        let [dy, samples, fields, results] = self.buffers().map(|count| take(&mut scratch, count));
+        let (size, channels, taps) = (self.image.size(), self.image.channels, self.filter.taps());
+        let tap_blocks = channels * self.runs.len();
+        let (weights, bias) = sums.split_at_mut(taps * tap_blocks);
+        let (mut field_gradients, mut dots) = (field_gradients.chunks_exact_mut(3 * taps), [[Block::ZERO; LANES]; 4]);
+        let group = size.width.div_ceil(size.width.div_ceil(GROUP));
+        for (sample, image_gradient) in units.zip(image_gradients.chunks_exact_mut(size.area() * channels)) {
+            let [image, field, gradient] = [0, 1, 2].map(|input| inputs.sample(input, sample));
+            image_gradient.fill(0.0);
+            for y in 0..size.height {
+                for columns in (0..size.width).step_by(group).map(|left| left..size.width.min(left + group)) {
+                    gradient.copy_to_planes(simd, y, columns.clone(), dy, PITCH);
+                    self.matrix.apply(simd, dy, &self.runs, columns.len(), Product::planar(samples, PITCH));
+                    let fields = self.field.reorder(field.from(y, columns.start), columns.len(), fields);
+                    for ((row, x), field_gradient) in columns.clone().enumerate().zip(&mut field_gradients) {
+                        let mut pixel = Pixel { image, image_gradient, samples: &mut samples[row..] };
+                        for (vector, [tap_rows, tap_columns]) in self.field.grid.iter().enumerate() {
+                            let at = row * self.field.blocks() * LANES + vector * LANES;
+                            let axes = [
+                                Axis::new(
+                                    simd,
+                                    simd.add(simd.load(tap_rows), simd.splat(y as f32)),
+                                    simd.load_at(fields, at),
+                                    size.height,
+                                ),
+                                Axis::new(
+                                    simd,
+                                    simd.add(simd.load(tap_columns), simd.splat(x as f32)),
+                                    simd.load_at(fields, at + taps),
+                                    size.width,
+                                ),
+                            ];
+                            let mask = math::sigmoid(simd, simd.load_at(fields, at + 2 * taps));
+                            for (part, result) in
+                                self.visit(simd, &mut pixel, vector, axes, mask, &mut dots).into_iter().enumerate()
+                            {
+                                results[part * self.field.grid.len() + vector] = simd.block(result);
+                            }
+                        }
+                        self.field.restore(results, field_gradient);
+                    }
+                    let (dy, pixels) = (Planes::row(dy, PITCH, self.filter.outputs()), Size::new(columns.len(), 1));
+                    for (sums, samples) in
+                        weights.chunks_mut(tap_blocks).zip(samples.chunks(blocks_for(channels) * PITCH))
+                    {
+                        add_products(simd, Planes::row(samples, PITCH, channels), dy, pixels, sums);
+                    }
+                    if self.filter.is_biased() {
+                        add_pixels(simd, dy, pixels, bias);
+                    }
+                }
+            }
+        }
+    }
+}

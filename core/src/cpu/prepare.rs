@@ -1,0 +1,114 @@
+//! Chooses each node's kernel, and packs its filters.
+
+use alloc::{boxed::Box, format, vec::Vec};
+
+use super::{
+    Cpu,
+    jobs::{self, Job},
+    kernels::{self, Step},
+    simd::{Block, Simd, WithSimd},
+};
+use crate::{
+    Error, Graph, Node, Parameters, Plan, Result, Shape,
+    ops::{Conv, ConvGradient, Filter, FilterValues, Op, Source},
+};
+
+/// A prepared node.
+pub enum Work {
+    Windows(Box<dyn Step>),
+    Tasks(Box<dyn Job>),
+}
+
+impl Work {
+    /// In blocks.
+    pub fn scratch(&self, threads: usize) -> usize {
+        match self {
+            Self::Windows(step) => threads * step.footprint().scratch,
+            Self::Tasks(job) => job.division().scratch_of_all(),
+        }
+    }
+
+    pub fn packed_bytes(&self) -> usize {
+        if let Self::Windows(step) = self { step.footprint().packed_bytes } else { 0 }
+    }
+}
+
+/// Where filters that are being learned have their numbers.
+#[derive(Clone, Copy)]
+pub enum Homes<'a> {
+    /// Before there is an arena, when only sizes matter.
+    Zeros(&'a [f32]),
+    Arena(&'a Plan, &'a [Block]),
+}
+
+/// What a kernel is prepared from.
+pub struct Setup<'a> {
+    pub cpu: &'a Cpu,
+    pub inputs: Vec<Shape>,
+    pub output: Shape,
+    op: &'a Op,
+    parameters: &'a Parameters,
+    homes: Homes<'a>,
+}
+
+impl<'a> Setup<'a> {
+    pub fn values(&self, filter: &Filter) -> Result<FilterValues<'a>> {
+        Ok(match (filter.home(), self.homes) {
+            (None, _) => filter.values(self.parameters)?,
+            (Some(_), Homes::Zeros(zeros)) => filter.values_in(zeros),
+            (Some((state, place)), Homes::Arena(plan, arena)) => {
+                filter.values_in(&bytemuck::cast_slice(&arena[plan.place(state)])[place])
+            }
+        })
+    }
+}
+
+pub fn prepare(cpu: &Cpu, graph: &Graph, node: &Node, parameters: &Parameters, homes: Homes<'_>) -> Result<Work> {
+    let setup = Setup {
+        cpu,
+        inputs: graph.shapes(&node.inputs),
+        output: graph.shape(node.output),
+        op: &node.op,
+        parameters,
+        homes,
+    };
+    cpu.instruction_set.dispatch(&setup).ok_or_else(|| Error::Unsupported(format!("{:?}", cpu.instruction_set)))?
+}
+
+impl WithSimd for &Setup<'_> {
+    type Output = Result<Work>;
+
+    fn with<S: Simd>(self, simd: S) -> Result<Work> {
+        macro_rules! work {
+            ($kind:ident, $kernel:expr) => {
+                Work::$kind(Box::new((simd, $kernel)))
+            };
+        }
+        Ok(match self.op {
+            Op::Adam(op) => work!(Tasks, jobs::adam::AdamJob(*op, self.output.elements())),
+            Op::Conv(op @ Conv { source: Source::Eger(eger), .. }) => {
+                work!(Windows, kernels::sparse_conv::SparseConv::new(op, *eger, self)?)
+            }
+            Op::Conv(op) => work!(Windows, kernels::conv::DenseConv::new::<S>(op, self)?),
+            Op::ConvGradient(op @ ConvGradient { events: Some(eger), .. }) => {
+                work!(Tasks, jobs::sparse_conv_gradient::SparseConvGradient::new(op, *eger, self))
+            }
+            Op::ConvGradient(op) => work!(Tasks, jobs::conv_gradient::DenseConvGradient::new(op, self)),
+            Op::Deform(op) => work!(Windows, kernels::deform::DeformKernel::new::<S>(op, self)?),
+            Op::DeformGradient(op) => work!(Tasks, jobs::deform_gradient::DeformGradientJob::new::<S>(op, self)?),
+            Op::Edi(op) => work!(Windows, kernels::edi::EdiKernel(*op)),
+            Op::Eger(op) => work!(Windows, kernels::eger::EgerKernel(*op, self.output)),
+            Op::Excerpt(op) => work!(Tasks, jobs::excerpt::ExcerptJob::new(*op, self)),
+            Op::Implicit(op) => work!(Windows, kernels::implicit::ImplicitKernel::new::<S>(op, self)?),
+            Op::ImplicitGradient(op) => {
+                work!(Tasks, jobs::implicit_gradient::ImplicitGradientJob::new::<S>(&op.0, self)?)
+            }
+            Op::Map(op) => {
+                work!(Windows, kernels::map::MapKernel(*op, self.output, self.inputs.last() != Some(&self.output)))
+            }
+            Op::Mix(op) => work!(Windows, kernels::mix::MixKernel(op.clone(), self.output)),
+            Op::Reduce(op) => work!(Tasks, jobs::reduce::ReduceJob(*op, self.inputs[0].elements())),
+            Op::Resample(op) => work!(Windows, kernels::resample::ResampleKernel::new(op, self)),
+        })
+    }
+}

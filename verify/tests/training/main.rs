@@ -1,0 +1,5 @@
+//! Gradients, losses and Adam.
+
+mod engine;
+mod golden;
+mod rules;
