@@ -1,4 +1,4 @@
-//! Each method through the library's interface: start-up, and a frame with seven latent frames.
+//! Each method on the processor, through the library's interface: start-up, and a frame with seven latent frames.
 
 #![allow(missing_docs, reason = "criterion's macros write public items")]
 
@@ -9,7 +9,7 @@ use evsharp_benches::Workload;
 fn deblurrer(criterion: &mut Criterion) {
     for (frame, ratio) in Workload::HEADLINES {
         let workload = Workload::new(frame, ratio);
-        let mut sharp = workload.frame.clone();
+        let mut sharp = workload.frame.repeat(7);
         for (name, method) in workload.methods().unwrap() {
             let start = || Deblurrer::new(method.clone(), workload.config()).unwrap();
             let mut deblurrer = start();
@@ -19,7 +19,7 @@ fn deblurrer(criterion: &mut Criterion) {
                 .sample_size(10)
                 .bench_function("start", |bencher| bencher.iter(start))
                 .bench_function("7 latents", |bencher| {
-                    bencher.iter(|| workload.deblur(&mut deblurrer, 7, &mut sharp).unwrap())
+                    bencher.iter(|| workload.deblur(&mut deblurrer, &mut sharp).unwrap())
                 });
         }
     }

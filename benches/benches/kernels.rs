@@ -1,4 +1,4 @@
-//! Every kernel of SAN and EDI at its real shape, in GFLOP/s.
+//! Every kernel of SAN and EDI at its real shape, in GFLOP/s. With `EVSHARP_BENCH_GPU` set, on the first GPU.
 
 #![allow(missing_docs, reason = "criterion's macros write public items")]
 
@@ -8,8 +8,8 @@ use criterion::{
     Criterion, Throughput, criterion_group, criterion_main,
     measurement::{Measurement, ValueFormatter, WallTime},
 };
+use evsharp::Device;
 use evsharp_benches::{Kernels, Workload};
-use evsharp_models::edi;
 
 /// Wall time, with elements of throughput reported as floating-point operations.
 struct Flops;
@@ -60,18 +60,19 @@ impl ValueFormatter for Flops {
 }
 
 fn kernels(criterion: &mut Criterion<Flops>) {
+    let (device, suffix) =
+        if std::env::var_os("EVSHARP_BENCH_GPU").is_some() { (Device::Cuda(0), " cuda") } else { (Device::Cpu, "") };
     for (frame, ratio) in Workload::HEADLINES {
         let workload = Workload::new(frame, ratio);
-        let weights = workload.weights().unwrap();
-        for (method, pipeline) in
-            [("san", weights.network().pipeline(workload.camera)), ("edi", edi::pipeline(workload.camera))]
-        {
+        for (method, pipeline, parameters) in workload.pipelines().unwrap() {
             let Kernels { mut executor, kernels } =
-                Kernels::new(&workload, pipeline.unwrap(), weights.parameters()).unwrap();
-            let mut group = criterion.benchmark_group(format!("{method} {frame}"));
+                Kernels::new(&workload, workload.config().device(device), pipeline, &parameters).unwrap();
+            let mut group = criterion.benchmark_group(format!("{method} {frame}{suffix}"));
             for kernel in kernels {
                 group.throughput(Throughput::Elements(kernel.operations));
-                group.bench_function(kernel.name, |bencher| bencher.iter(|| executor.run(kernel.stage).unwrap()));
+                group.bench_function(&kernel.name, |bencher| {
+                    bencher.iter_custom(|runs| kernel.time(&mut *executor, runs).unwrap())
+                });
             }
         }
     }

@@ -1,8 +1,11 @@
 //! A pipeline's nodes one at a time, each on the values that it gets in a real run.
 
-use std::collections::BTreeMap;
+use std::{
+    collections::BTreeMap,
+    time::{Duration, Instant},
+};
 
-use evsharp::{Parameters, Result, Span};
+use evsharp::{Config, Parameters, Result};
 use evsharp_core::{
     Executor, Graph, Node, Role, Stage,
     ops::{Conv, Filter, Op, Source},
@@ -12,14 +15,30 @@ use evsharp_models::Pipeline;
 
 use crate::Workload;
 
-/// One node.
+/// One node. On a GPU, a conv that resamples its input or reads raw events is two launches.
 pub struct Kernel {
     /// The op, its layer and its output shape.
     pub name: String,
+    /// The last learned layer that it applies.
+    pub layer: Option<String>,
+    /// Whether it runs once for each blurry frame, and not for each latent one.
+    pub per_frame: bool,
     /// Its floating-point operations by the op's definition, whatever the algorithm saves. A multiply-add is two.
     pub operations: u64,
     /// Runs it alone.
     pub stage: Stage,
+}
+
+impl Kernel {
+    /// The time of `runs` runs back to back. So the caches are warm, a GPU's L2 too, and on a GPU each run includes the
+    /// launch of a graph.
+    pub fn time(&self, executor: &mut dyn Executor, runs: u64) -> Result<Duration> {
+        executor.finish()?;
+        let start = Instant::now();
+        (0..runs).try_for_each(|_| executor.run(self.stage))?;
+        executor.finish()?;
+        Ok(start.elapsed())
+    }
 }
 
 /// An executor in which every node is a stage of its own.
@@ -32,7 +51,7 @@ pub struct Kernels {
 
 impl Kernels {
     /// Fuses `pipeline` as a deblurrer does, then takes it apart.
-    pub fn new(workload: &Workload, pipeline: Pipeline, parameters: &Parameters) -> Result<Self> {
+    pub fn new(workload: &Workload, config: Config, pipeline: Pipeline, parameters: &Parameters) -> Result<Self> {
         let fused = passes::optimise(pipeline.graph);
         let (mut graph, mut tensors, mut kernels) = (Graph::new(), BTreeMap::new(), Vec::new());
         let events = graph.stream(1, workload.camera.sensor)?;
@@ -42,19 +61,16 @@ impl Kernels {
         for (index, node) in fused.nodes().iter().enumerate() {
             let (stage, inputs) = (graph.next_stage(), Vec::from_iter(node.inputs.iter().map(|input| tensors[input])));
             tensors.insert(node.output, graph.apply(node.op.clone(), &inputs)?);
-            let layer = node.op.filters().last().map(|filter| filter.tensors()[0].0.replace("weight", ""));
-            let name =
-                format!("{index:02} {} {}{}", node.op.name(), layer.unwrap_or_default(), fused.shape(node.output));
-            kernels.push(Kernel { name, operations: operations(&fused, node, workload.events.len()), stage });
+            let layer = node.op.filters().last().map(|filter| filter.tensors()[0].0.replace(".weight", ""));
+            let prefix = layer.as_ref().map(|layer| format!("{layer}.")).unwrap_or_default();
+            let name = format!("{index:02} {} {prefix}{}", node.op.name(), fused.shape(node.output));
+            let operations = operations(&fused, node, workload.events.len());
+            kernels.push(Kernel { name, layer, per_frame: node.stage == pipeline.expose, operations, stage });
         }
 
-        let mut executor = workload.config().compile(&graph, parameters)?;
-        executor.write(tensors[&pipeline.frame], (&workload.frame).into())?;
-        if let Some(threshold) = pipeline.threshold {
-            executor.write(tensors[&threshold], [0.3_f32][..].into())?;
-        }
-        executor.write_events(events, 0, &workload.events, Workload::EXPOSURE)?;
-        executor.set_target(events, 0, Span::at(Workload::EXPOSURE.time_at(0.5)))?;
+        let mut executor = config.compile(&graph, parameters)?;
+        let threshold = pipeline.threshold.map(|threshold| tensors[&threshold]);
+        workload.load(&mut *executor, tensors[&pipeline.frame], threshold, events)?;
         kernels.iter().try_for_each(|kernel| executor.run(kernel.stage))?;
         Ok(Self { executor, kernels })
     }

@@ -1,10 +1,12 @@
 //! One blurry frame with its events and targets: the same seeded ones that the peers are timed on.
 
-use evsharp::{Colour, Config, Deblurrer, Event, Method, Result, San, Size, Span, Weights};
-use evsharp_models::Camera;
+use evsharp::{Colour, Config, Deblurrer, Device, Event, Method, Parameters, Result, San, Size, Span, Weights};
+use evsharp_core::{Executor, Stream, Tensor};
+use evsharp_models::{Camera, Pipeline, edi};
 use evsharp_verify::seeded;
 
 const SEED: u64 = 1;
+const THRESHOLD: f32 = 0.3;
 
 /// A colour frame, and four events for each sensor pixel.
 pub struct Workload {
@@ -33,9 +35,9 @@ impl Workload {
         }
     }
 
-    /// The default configuration for its sizes.
+    /// The configuration for its sizes. It asks for the processor, since the default would take any GPU.
     pub fn config(&self) -> Config {
-        Config::new(self.camera.frame, self.camera.sensor)
+        Config::new(self.camera.frame, self.camera.sensor).device(Device::Cpu)
     }
 
     /// Seeded weights. Their offsets are not zero, so the deformable convs gather from all around.
@@ -45,13 +47,45 @@ impl Workload {
 
     /// Each method, with its name.
     pub fn methods(&self) -> Result<[(&'static str, Method); 2]> {
-        Ok([("san", self.weights()?.into()), ("edi", Method::Edi { threshold: 0.3 })])
+        Ok([("san", self.weights()?.into()), ("edi", Method::Edi { threshold: THRESHOLD })])
     }
 
-    /// All that a user waits for: from the 8-bit frame and raw events to `latents` 8-bit sharp frames.
-    pub fn deblur(&self, deblurrer: &mut Deblurrer, latents: usize, sharp: &mut [u8]) -> Result<()> {
+    /// Each method's graph and parameters, with its name.
+    pub fn pipelines(&self) -> Result<[(&'static str, Pipeline, Parameters); 2]> {
+        Ok([
+            ("san", San::RELEASED.pipeline(self.camera)?, self.weights()?.parameters().clone()),
+            ("edi", edi::pipeline(self.camera)?, Parameters::new()),
+        ])
+    }
+
+    /// The middle of the `latent`th of `latents` equal parts of the exposure.
+    pub fn target(latent: usize, latents: usize) -> Span {
+        Span::at(Self::EXPOSURE.time_at((latent as f64 + 0.5) / latents as f64))
+    }
+
+    /// All that a user waits for: from the 8-bit frame and raw events to as many 8-bit frames as `sharp` has room for.
+    pub fn deblur(&self, deblurrer: &mut Deblurrer, sharp: &mut [u8]) -> Result<()> {
         let mut shot = deblurrer.expose(&self.frame, Self::EXPOSURE, &self.events)?;
-        let target = |latent: usize| Span::at(Self::EXPOSURE.time_at((latent as f64 + 0.5) / latents as f64));
-        (0..latents).try_for_each(|latent| shot.render(target(latent), &mut *sharp))
+        let latents = sharp.len() / self.frame.len();
+        sharp.chunks_exact_mut(self.frame.len()).enumerate().try_for_each(|(latent, sharp)| {
+            let next = (latent + 1 < latents).then(|| Self::target(latent + 1, latents));
+            shot.render_before(Self::target(latent, latents), next, sharp)
+        })
+    }
+
+    /// Writes a pipeline's inputs, with the middle of the exposure as the target.
+    pub fn load(
+        &self,
+        executor: &mut dyn Executor,
+        frame: Tensor,
+        threshold: Option<Tensor>,
+        events: Stream,
+    ) -> Result<()> {
+        executor.write(frame, (&self.frame).into())?;
+        if let Some(threshold) = threshold {
+            executor.write(threshold, [THRESHOLD][..].into())?;
+        }
+        executor.write_events(events, 0, &self.events, Self::EXPOSURE)?;
+        Ok(executor.set_target(events, 0, Self::target(0, 1))?)
     }
 }
