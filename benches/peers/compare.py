@@ -27,7 +27,7 @@ class Network(torch.nn.Module):  # type: ignore[misc, unused-ignore]
         self.weights = {name: torch.from_numpy(array) for name, array in seeded.weights().items()}
 
     def forward(self, blur: Tensor, *egers: Tensor) -> tuple[Tensor, ...]:
-        return san.latents(self.weights, blur, list(egers))
+        return san.San(self.weights).latents(blur, list(egers))
 
 
 def export(inputs: list[seeded.Floats]) -> bytes:
@@ -42,8 +42,7 @@ def export(inputs: list[seeded.Floats]) -> bytes:
 
 
 def time_openvino(width: int, height: int, ratio: int, latents: int, runs: int) -> float:
-    times = [seeded.DURATION * (2 * i + 1) // (2 * latents) for i in range(latents)]
-    inputs = [seeded.frame(width, height), *(seeded.eger(width // ratio, height // ratio, t) for t in times)]
+    inputs = [seeded.frame(width, height), *seeded.egers(width // ratio, height // ratio, latents)]
     core = openvino.Core()
     network = core.compile_model(core.read_model(export(inputs)), "CPU", {"INFERENCE_PRECISION_HINT": "f32"})
     seconds = []
@@ -56,7 +55,7 @@ def time_openvino(width: int, height: int, ratio: int, latents: int, runs: int) 
 
 def time_evsharp(width: int, height: int, ratio: int, latents: int, runs: int) -> float:
     command = ["cargo", "run", "--quiet", "--release", "--package", "evsharp-benches", "--example", "latency", "--"]
-    command += [str(value) for value in (width, height, ratio, "--latents", latents, "--runs", runs)]
+    command += [str(value) for value in (width, height, ratio, "--latents", latents, "--runs", runs, "--device", "cpu")]
     return float(json.loads(subprocess.check_output(command, cwd=Path(__file__).parent))["seconds"])
 
 

@@ -64,3 +64,8 @@ def eger(width: int, height: int, time: int) -> Floats:
     channel = t * BINS // DURATION * 6 + 4 * (t >= time) + p
     counts = np.bincount((channel * height + y) * width + x, minlength=6 * BINS * height * width)
     return counts.reshape(1, 6 * BINS, height, width).astype(np.float32)
+
+
+def egers(width: int, height: int, latents: int) -> list[Floats]:
+    """One for the middle of each of `latents` equal parts of the exposure."""
+    return [eger(width, height, math.floor(DURATION * (i + 0.5) / latents + 0.5)) for i in range(latents)]
