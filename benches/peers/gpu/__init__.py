@@ -1,0 +1,1 @@
+"""The parts of `on_gpu.py`. Only `worker` and what it imports need PyTorch."""
