@@ -15,6 +15,7 @@ pub mod golden;
 pub mod graphs;
 mod harness;
 pub mod interpreter;
+pub mod pipeline;
 pub mod reference;
 pub mod seeded;
 pub mod suite;

@@ -2,14 +2,14 @@
 
 use std::{fmt, str::FromStr, sync::Arc};
 
-use evsharp_core::{Result, cpu::Algorithm, passes};
+use evsharp_core::{Result, Size, cpu::Algorithm, passes};
 use evsharp_cuda::{Cuda, Precision, Variant, driver::Device};
 use proptest::{prelude::*, strategy::BoxedStrategy};
 
 use crate::{
     Case, Draws, Rounding, Subject, cases,
     golden::{Golden, forward_tolerance},
-    graphs, relative_error,
+    graphs, pipeline, relative_error,
 };
 
 macro_rules! topics {
@@ -58,6 +58,8 @@ topics! {
     Graphs "graphs",
     /// Whole SAN against the golden cases.
     San "san",
+    /// [`pipeline::check`].
+    Pipeline "pipeline",
 }
 
 impl FromStr for Topic {
@@ -75,7 +77,7 @@ impl fmt::Display for Topic {
 }
 
 impl Topic {
-    /// None for the golden cases, which are not drawn.
+    /// None for whole methods, whose cases are not drawn.
     fn cases(self) -> Option<BoxedStrategy<Case>> {
         Some(match self {
             Self::Conv => cases::conv().boxed(),
@@ -90,7 +92,7 @@ impl Topic {
             Self::Graphs => (graphs::random(), any::<bool>())
                 .prop_map(|(case, fused)| if fused { optimised(case) } else { case })
                 .boxed(),
-            Self::San => return None,
+            Self::San | Self::Pipeline => return None,
         })
     }
 }
@@ -105,6 +107,8 @@ pub struct Target {
     /// None for the CPU.
     cuda: Option<Cuda>,
     precision: Precision,
+    /// The size of the frames in [`Topic::Pipeline`].
+    frame: Size,
 }
 
 /// A row that has passed.
@@ -118,11 +122,12 @@ pub struct Outcome {
 
 impl Target {
     /// The processor, with each instruction set and algorithm.
-    pub const CPU: Self = Self { cuda: None, precision: Precision::F32 };
+    pub const CPU: Self = Self { cuda: None, precision: Precision::F32, frame: pipeline::SMALL };
 
     /// A GPU or the interpreter, with each kernel variant. It fails if the device lacks the precision.
     pub fn gpu(device: Arc<dyn Device>, precision: Precision) -> Result<Self> {
-        Ok(Self { cuda: Some(Cuda::new(device, precision)?), precision })
+        let frame = pipeline::frame_for(device.gpu());
+        Ok(Self { cuda: Some(Cuda::new(device, precision)?), precision, frame })
     }
 
     /// Its precision.
@@ -132,7 +137,9 @@ impl Target {
 
     /// Runs one row, with `draws` for each kernel variant. A failure gives its report, with the shrunk case.
     pub fn check(&self, topic: Topic, draws: Draws) -> std::result::Result<Outcome, String> {
-        let Some(cases) = topic.cases() else { return self.check_golden() };
+        let Some(cases) = topic.cases() else {
+            return if topic == Topic::San { self.check_golden() } else { self.check_pipeline() };
+        };
         let variants = Variant::all().into_iter().filter(|variant| variant.op().eq_ignore_ascii_case(topic.name()));
         let mut groups = Vec::new();
         for (variant, cuda) in variants.filter_map(|variant| Some((variant, self.cuda.clone()?.variant(variant)))) {
@@ -167,6 +174,14 @@ impl Target {
             Topic::Resample | Topic::Map | Topic::Mix => vec![Subject::new(name, cuda, Rounding::SUMS), planar],
             _ => vec![Subject::new(name, cuda, stored)],
         }
+    }
+
+    fn check_pipeline(&self) -> std::result::Result<Outcome, String> {
+        self.subjects(Topic::Pipeline).iter().try_fold(Outcome::default(), |outcome, Subject { name, backend, .. }| {
+            let Outcome { cases, worst } = pipeline::check(&**backend, self.precision, self.frame)
+                .map_err(|cause| format!("{name}: {cause}\n"))?;
+            Ok(Outcome { cases, worst: worst.max(outcome.worst) })
+        })
     }
 
     fn check_golden(&self) -> std::result::Result<Outcome, String> {

@@ -22,7 +22,7 @@ fn count(topic: Topic) -> u32 {
 fn passes_the_harness(interpreter: Interpreter, precision: Precision) {
     let interpreter = Arc::new(interpreter.counting());
     let target = Target::gpu(interpreter.clone(), precision).unwrap();
-    for &topic in Topic::ALL.iter().filter(|&&topic| topic != Topic::San) {
+    for &topic in Topic::ALL.iter().filter(|&&topic| !matches!(topic, Topic::San | Topic::Pipeline)) {
         let draws = Draws::from_environment(count(topic));
         if let Err(report) = target.check(topic, draws) {
             panic!("{report}PROPTEST_RNG_SEED={} repeats this.", draws.seed);

@@ -4,6 +4,7 @@ mod executor;
 mod faults;
 mod kernels;
 mod network;
+mod pipeline;
 mod spy;
 
 use std::sync::Arc;
