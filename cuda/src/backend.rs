@@ -4,11 +4,18 @@ use std::{fmt, sync::Arc};
 
 use evsharp_core::{Backend, Error, Executor, Graph, Parameters, Result};
 
-use crate::{Variant, driver::Device, executor::CudaExecutor, interface::F16_LIMIT, ptx::Modules};
+use crate::{
+    Variant,
+    driver::{Device, Gpu},
+    executor::CudaExecutor,
+    interface::F16_LIMIT,
+    ptx::Modules,
+};
 
 /// How features and weights are stored and multiplied.
 ///
-/// Sums are always f32. So are offsets, and all tensors but the features that learned layers read.
+/// Sums are f32, but for the four terms of a deformable conv's bilinear blend. So are offsets, and all tensors but the
+/// features that learned layers read.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Precision {
     /// True single precision, without tensor cores.
@@ -49,17 +56,11 @@ pub struct Cuda {
 }
 
 impl Cuda {
-    /// Fails with [`Error::NoDevice`] if the GPU is too old for any kernel, and otherwise if it lacks the precision.
+    /// Fails if the GPU is too old for any kernel, or lacks the precision.
     pub fn new(device: Arc<dyn Device>, precision: Precision) -> Result<Self> {
         let gpu = device.gpu();
-        let has = format!("has compute capability {}.{}", gpu.capability / 10, gpu.capability % 10);
-        if gpu.capability < 75 {
-            return Err(Error::NoDevice(format!("{} {has}, but the kernels need 7.5 or later", gpu.name)));
-        }
-        let Some(modules) = Modules::find(gpu.capability, precision) else {
-            let cause = format!("{precision} needs compute capability 8.0 or later, but this device {has}");
-            return Err(Error::Device { device: gpu.name.clone(), cause });
-        };
+        check_capability(gpu)?;
+        let modules = Modules::find(gpu.capability, precision).ok_or_else(|| too_old(gpu, precision, "8.0"))?;
         Ok(Self { device, precision, modules, variant: None, all_planar: false })
     }
 
@@ -78,6 +79,17 @@ impl Cuda {
     pub fn ptx(&self) -> Vec<&'static str> {
         self.modules.all()
     }
+}
+
+/// Fails if the GPU is too old for any kernel.
+pub fn check_capability(gpu: &Gpu) -> Result<()> {
+    if gpu.capability < 75 { Err(too_old(gpu, "evsharp", "7.5")) } else { Ok(()) }
+}
+
+fn too_old(gpu: &Gpu, what: impl fmt::Display, needed: &str) -> Error {
+    let has = format!("has compute capability {}.{}", gpu.capability / 10, gpu.capability % 10);
+    let cause = format!("{what} needs compute capability {needed} or later, but this device {has}");
+    Error::Device { device: gpu.name.clone(), cause }
 }
 
 impl Backend for Cuda {

@@ -27,7 +27,8 @@ pub enum Placement {
     Cpu,
     /// On the GPU of this name.
     Gpu(String),
-    /// On the processor, because [`Device::Auto`] found a GPU that failed in this way: it may be full, or taken.
+    /// On the processor, because [`Device::Auto`] found a GPU or a driver that failed in this way: it may be full,
+    /// taken, too old or broken.
     CpuAfter(EngineError),
 }
 
@@ -50,8 +51,8 @@ impl Config {
         let on_gpu = |gpu| reserved(self.compile_for(gpu, graph, parameters)?);
         match (gpu, self.device) {
             (Some(gpu), _) => on_gpu(gpu),
-            (None, Device::Cuda(ordinal)) => on_gpu(nvidia(ordinal)?),
-            (None, Device::Auto) if self.instruction_set.is_none() => match nvidia(0).and_then(on_gpu) {
+            (None, Device::Cuda(ordinal)) => on_nvidia(ordinal, on_gpu),
+            (None, Device::Auto) if self.instruction_set.is_none() => match on_nvidia(0, on_gpu) {
                 Err(Error::Engine(EngineError::NoDevice(cause))) if !self.suits_cpu() => {
                     Err(Error::Precision { precision: self.precision, cause: format!("there is none: {cause}") })
                 }
@@ -98,16 +99,16 @@ impl Config {
     }
 }
 
-/// A GPU stays open once it has been used, since making its context and loading the kernels take far longer than a frame.
-fn nvidia(ordinal: usize) -> Result<Arc<dyn driver::Device>> {
+/// A GPU stays open once it has taken work, since making its context and loading the kernels take far longer than a
+/// frame. One that has only failed is closed, since its context holds memory that others may need.
+fn on_nvidia(ordinal: usize, compile: impl FnOnce(Arc<dyn driver::Device>) -> Result<Compiled>) -> Result<Compiled> {
     static OPEN: Mutex<BTreeMap<usize, Arc<Nvidia>>> = Mutex::new(BTreeMap::new());
-    let mut open = OPEN.lock().unwrap_or_else(PoisonError::into_inner);
-    let gpu = match open.get(&ordinal) {
-        Some(gpu) => gpu.clone(),
-        None => Arc::new(Nvidia::new(ordinal)?),
-    };
-    open.insert(ordinal, gpu.clone());
-    Ok(gpu)
+    let open = || OPEN.lock().unwrap_or_else(PoisonError::into_inner);
+    let known = open().get(&ordinal).cloned();
+    let gpu = known.map_or_else(|| Nvidia::new(ordinal).map(Arc::new), Ok)?;
+    let compiled = compile(gpu.clone())?;
+    open().entry(ordinal).or_insert(gpu);
+    Ok(compiled)
 }
 
 fn map_arena(bytes: usize) -> Option<Region> {

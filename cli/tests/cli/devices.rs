@@ -8,7 +8,8 @@ const DRIVER: &str = "LD_LIBRARY_PATH=driver";
 fn desk_with_driver() -> Desk {
     let (desk, tests) = (Desk::new(), std::env::current_exe().unwrap());
     std::fs::create_dir(desk.path("driver")).unwrap();
-    std::os::unix::fs::symlink(tests.with_file_name("libevsharp_standin.so"), desk.path("driver/libcuda.so")).unwrap();
+    std::os::unix::fs::symlink(tests.with_file_name("libevsharp_standin.so"), desk.path("driver/libcuda.so.1"))
+        .unwrap();
     desk
 }
 
@@ -41,8 +42,10 @@ fn auto_uses_the_cpu_where_a_gpu_will_not_do_and_cuda_says_why() {
     let desk = desk_with_driver();
     for (setting, cause, warns) in [
         ("GPUS=0", "GPU", false),
-        ("VERSION=11080", "525", false),
-        ("CAPABILITY=70", "compute capability 7.0", false),
+        ("VERSION=11080", "525", true),
+        ("CAPABILITY=70", "compute capability 7.0", true),
+        ("FAIL=cuInit EVSHARP_STANDIN_CODE=803", "kernel module", true),
+        ("FAIL=1 EVSHARP_STANDIN_CODE=34", "stub", true),
         ("MEMORY=20000", "bytes of memory are not available", true),
         ("FAIL=cuDevicePrimaryCtxRetain", "cuDevicePrimaryCtxRetain", true),
         ("FAIL=cuModuleLoadDataEx", "cuModuleLoadDataEx", true),
@@ -59,6 +62,22 @@ fn auto_uses_the_cpu_where_a_gpu_will_not_do_and_cuda_says_why() {
         desk.refuses(&format!("{line} --device cuda"), cause);
         desk.refuses(&format!("{line} --precision f16"), cause);
     }
+}
+
+#[test]
+fn verify_takes_the_cpu_only_where_there_is_no_gpu() {
+    let desk = desk_with_driver();
+    let line = |setting| format!("{DRIVER} EVSHARP_STANDIN_{setting} verify --op mix --cases 1");
+    assert!(desk.run(&line("GPUS=0")).starts_with("On the CPU"));
+    desk.refuses(&line("VERSION=11080"), "525");
+    desk.refuses(&line("CAPABILITY=70"), "compute capability 7.0");
+    desk.refuses(&line("FAIL=cuInit EVSHARP_STANDIN_CODE=804"), "kernel module");
+}
+
+#[test]
+fn the_pipeline_passes_on_a_driver_that_works_out_of_order() {
+    let table = desk_with_driver().run(&format!("{DRIVER} verify --op pipeline --precision f16"));
+    assert!(table.starts_with("On Stand-in 0") && table.contains("pipeline     f16           18"), "{table}");
 }
 
 #[test]

@@ -11,6 +11,8 @@ use cudarc::driver::sys::{
 };
 use evsharp_core::{Error, Result};
 
+use super::library::{broken, symbol};
+
 /// CUDA 12.0, which came with driver 525. Older drivers cannot read the embedded PTX.
 const OLDEST_VERSION: c_int = 12_000;
 
@@ -66,14 +68,14 @@ impl Failure {
 
     /// The error of a call that starts the driver.
     fn starting(self) -> Error {
-        Error::NoDevice(match self.code {
-            NO_DEVICE => NO_GPU.into(),
-            STUB_LIBRARY => "the CUDA library that was found is the toolkit's stub, not NVIDIA's driver".into(),
+        match self.code {
+            NO_DEVICE => Error::NoDevice(NO_GPU.into()),
+            STUB_LIBRARY => broken("the library that was found is only the toolkit's stub".into()),
             DRIVER_MISMATCH | NOT_FORWARD_COMPATIBLE => {
-                format!("NVIDIA's driver library does not match its kernel module: {}", self.cause)
+                broken(format!("its library does not match its kernel module: {}", self.cause))
             }
-            _ => return self.into(),
-        })
+            _ => self.into(),
+        }
     }
 }
 
@@ -85,14 +87,6 @@ impl From<Failure> for Error {
 
 fn check(ordinal: usize, call: &str, code: Code) -> Outcome {
     if code == SUCCESS { Ok(()) } else { Err(Failure::new(ordinal, call, code)) }
-}
-
-/// # Safety
-/// The library must be present, and `F` must be the entry point's type.
-unsafe fn symbol<F: Copy>(name: &str) -> Result<F> {
-    // SAFETY: the caller's promise. cudarc never unloads the library, so the pointer stays valid.
-    let found = unsafe { sys::culib().get::<F>(name.as_bytes()) };
-    found.map(|entry_point| *entry_point).map_err(|_| Error::NoDevice(format!("NVIDIA's driver library lacks {name}")))
 }
 
 macro_rules! entry_points {
@@ -109,10 +103,8 @@ macro_rules! entry_points {
 
         #[allow(non_snake_case, reason = "the names are NVIDIA's")]
         impl Api {
-            /// # Safety
-            /// The library must be present.
-            unsafe fn resolve(ordinal: usize) -> Result<Self> {
-                // SAFETY: the caller's promise, and the types are checked above.
+            fn resolve(ordinal: usize) -> Result<Self> {
+                // SAFETY: the types are checked above.
                 unsafe { Ok(Self { ordinal, $($name: symbol(stringify!($name))?,)* }) }
             }
 
@@ -175,27 +167,20 @@ entry_points! {
 impl Api {
     /// Loads and starts the driver. Failures will name the GPU with this number.
     pub fn load(ordinal: usize) -> Result<Self> {
-        // SAFETY: this runs the initialisers of a library that has the driver's name, as every CUDA program does.
-        if !unsafe { sys::is_culib_present() } {
-            let library = if cfg!(windows) { "nvcuda.dll" } else { "libcuda.so.1" };
-            return Err(Error::NoDevice(format!("NVIDIA's driver is not installed: {library} cannot be loaded")));
-        }
-
         // The version comes first, because it explains why an old driver lacks entry points.
         let mut version = 0;
-        // SAFETY: the library is present, this is the signature, and the call needs no `cuInit`.
+        // SAFETY: this is the signature, and the call needs no `cuInit`.
         let code =
             unsafe { symbol::<unsafe extern "system" fn(*mut c_int) -> Code>("cuDriverGetVersion")?(&mut version) };
         check(ordinal, "cuDriverGetVersion", code).map_err(Failure::starting)?;
         if version < OLDEST_VERSION {
             let (major, minor) = (version / 1000, version % 1000 / 10);
-            return Err(Error::NoDevice(format!(
-                "NVIDIA's driver is for CUDA {major}.{minor}, but driver 525 (CUDA 12.0) or later is needed"
+            return Err(broken(format!(
+                "it is for CUDA {major}.{minor}, but driver 525 (CUDA 12.0) or later is needed"
             )));
         }
 
-        // SAFETY: the library is present.
-        let api = unsafe { Self::resolve(ordinal) }?;
+        let api = Self::resolve(ordinal)?;
         // SAFETY: any thread may call it, any number of times.
         unsafe { api.cuInit(0) }.map_err(Failure::starting)?;
         Ok(api)

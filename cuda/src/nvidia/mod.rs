@@ -1,6 +1,6 @@
 //! A GPU behind NVIDIA's driver, which is loaded at run time.
 //!
-//! cudarc finds the library and supplies its types. Its wrappers are not used: they panic where a symbol is missing,
+//! cudarc supplies its types. Its wrappers are not used: they panic where a symbol is missing,
 //! allocate on their first call, and change the thread's current context.
 
 #![allow(unsafe_code, reason = "the driver has a C interface")]
@@ -9,6 +9,7 @@ mod api;
 mod context;
 mod driver;
 mod graph;
+mod library;
 mod memory;
 mod modules;
 mod order;
@@ -25,7 +26,10 @@ use self::{
     driver::NvidiaDriver,
     modules::Modules,
 };
-use crate::driver::{Device, Driver, Gpu};
+use crate::{
+    backend::check_capability,
+    driver::{Device, Driver, Gpu},
+};
 
 /// One of NVIDIA's GPUs.
 ///
@@ -40,11 +44,14 @@ pub struct Nvidia {
 impl Nvidia {
     /// Opens the GPU with this number, counted from 0 among those that `CUDA_VISIBLE_DEVICES` leaves.
     ///
-    /// The error is [`Error::NoDevice`] if there is no such GPU, or no working driver of version 525 or later.
+    /// The error is [`Error::NoDevice`] only if there is no such GPU or no driver. A driver that is broken or older
+    /// than version 525, and a GPU that is too old, give [`Error::Device`].
     pub fn new(ordinal: usize) -> Result<Self> {
         let api = Api::load(ordinal)?;
         let device = find(&api, ordinal)?;
         let gpu = describe(&api, device)?;
+        // A context takes time and much of the GPU's memory.
+        check_capability(&gpu)?;
         let context = Context::retain(api, device)?;
         Ok(Self { gpu, modules: Arc::new(Modules::new(&context)), context })
     }

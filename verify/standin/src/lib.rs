@@ -1,5 +1,5 @@
 //! A stand-in for NVIDIA's driver library. It has the entry points that `evsharp_cuda::Nvidia` calls, and runs kernels
-//! on the PTX interpreter. To use it, link to it as `libcuda.so` from a folder on `LD_LIBRARY_PATH`.
+//! on the PTX interpreter. To use it, link to it as `libcuda.so.1` from a folder on `LD_LIBRARY_PATH`.
 //!
 //! It follows the driver's documentation, and has not been compared with a real driver. Work runs as late and as far
 //! out of order as CUDA allows, so that a missing wait gives wrong data. Misuse ends the process, since an error code

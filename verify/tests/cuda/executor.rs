@@ -160,8 +160,8 @@ fn what_a_gpu_lacks_is_named() {
     };
     let refusal = |capability, precision| Cuda::new(gpu(capability), precision).err().unwrap();
     assert_eq!(
-        refusal(70, Precision::F32),
-        Error::NoDevice("Old has compute capability 7.0, but the kernels need 7.5 or later".into())
+        refusal(70, Precision::F32).to_string(),
+        "Old: evsharp needs compute capability 7.5 or later, but this device has compute capability 7.0"
     );
     assert!(refusal(75, Precision::Bf16).to_string().starts_with("Old: bf16 needs compute capability 8.0"));
 

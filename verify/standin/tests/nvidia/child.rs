@@ -1,6 +1,12 @@
 //! The loader reads its path only at start, so each test runs itself again in a process of its own.
 
-use std::{env, os::unix::fs::symlink, path::Path, process::Command, thread};
+use std::{
+    env,
+    os::unix::fs::symlink,
+    path::{Path, PathBuf},
+    process::Command,
+    thread,
+};
 
 use evsharp_core::Result;
 use evsharp_cuda::{
@@ -14,10 +20,12 @@ pub fn is_child() -> bool {
     env::var_os(MARK).is_some()
 }
 
-/// Runs the current test in a child that takes `library` for the driver, and gives its standard error.
-pub fn spawn_with(library: &Path, settings: &[(&str, &str)]) -> String {
+/// Runs the current test in a child that finds these libraries, and gives its standard error. evsharp opens `driver`,
+/// while cudarc, which some tests call, opens `unversioned`.
+pub fn spawn_with(driver: &Path, unversioned: &Path, settings: &[(&str, &str)]) -> String {
     let folder = tempfile::tempdir().unwrap();
-    symlink(library, folder.path().join("libcuda.so")).unwrap();
+    symlink(driver, folder.path().join("libcuda.so.1")).unwrap();
+    symlink(unversioned, folder.path().join("libcuda.so")).unwrap();
     let output = Command::new(env::current_exe().unwrap())
         .args([thread::current().name().unwrap(), "--exact", "--nocapture"])
         .envs(settings.iter().map(|(name, value)| (format!("EVSHARP_STANDIN_{name}"), value)))
@@ -32,10 +40,14 @@ pub fn spawn_with(library: &Path, settings: &[(&str, &str)]) -> String {
 
 /// The same with the stand-in.
 pub fn spawn(settings: &[(&str, &str)]) -> String {
+    spawn_with(&standin(), &standin(), settings)
+}
+
+pub fn standin() -> PathBuf {
     let library = env::current_exe().unwrap().with_file_name("libevsharp_standin.so");
     // The search would otherwise go on to a real driver.
     assert!(library.exists(), "{} has not been built", library.display());
-    spawn_with(&library, settings)
+    library
 }
 
 /// Runs `test` on the stand-in.

@@ -5,6 +5,7 @@
 mod allocation;
 mod child;
 mod failures;
+mod keeping;
 mod kernels;
 mod ordering;
 mod resources;

@@ -1,8 +1,7 @@
 //! What `Nvidia::new` finds.
 
-use std::{fs, path::Path};
+use std::{fs, path::PathBuf};
 
-use cudarc::driver::sys;
 use evsharp_core::Error;
 use evsharp_cuda::{Nvidia, driver::Device};
 
@@ -13,6 +12,18 @@ fn missing(ordinal: usize) -> String {
         Err(Error::NoDevice(message)) => message,
         other => panic!("{other:?}"),
     }
+}
+
+fn unusable() -> String {
+    match Nvidia::new(0) {
+        Err(Error::Device { cause, .. }) => cause,
+        other => panic!("{other:?}"),
+    }
+}
+
+fn other_library() -> PathBuf {
+    let loaded = fs::read_to_string("/proc/self/maps").unwrap();
+    loaded.split_whitespace().find(|path| path.contains("/libgcc_s")).unwrap().into()
 }
 
 #[test]
@@ -29,7 +40,7 @@ fn a_gpu_is_described() {
 #[test]
 fn no_library() {
     // SAFETY: at most, this loads the real driver.
-    if unsafe { sys::is_culib_present() } {
+    if unsafe { libloading::Library::new("libcuda.so.1") }.is_ok() {
         return eprintln!("skipped: this machine has a driver");
     }
     assert_eq!(missing(0), "NVIDIA's driver is not installed: libcuda.so.1 cannot be loaded");
@@ -38,26 +49,50 @@ fn no_library() {
 #[test]
 fn a_library_that_is_not_the_driver() {
     if is_child() {
-        return assert_eq!(missing(0), "NVIDIA's driver library lacks cuDriverGetVersion");
+        return assert_eq!(unusable(), "its library lacks cuDriverGetVersion");
     }
-    let loaded = fs::read_to_string("/proc/self/maps").unwrap();
-    spawn_with(Path::new(loaded.split_whitespace().find(|path| path.contains("/libgcc_s")).unwrap()), &[]);
+    spawn_with(&other_library(), &standin(), &[]);
+}
+
+#[test]
+fn a_library_that_is_an_empty_file() {
+    if is_child() {
+        return assert!(unusable().contains("/libcuda.so.1: "));
+    }
+    spawn_with(tempfile::NamedTempFile::new().unwrap().path(), &standin(), &[]);
+}
+
+#[test]
+fn a_library_with_the_name_of_the_toolkits_stub_does_not_hide_the_driver() {
+    if is_child() {
+        return assert_eq!(Nvidia::new(0).unwrap().gpu().name, "Stand-in 0");
+    }
+    spawn_with(&standin(), &other_library(), &[]);
 }
 
 #[test]
 fn a_stub() {
-    on_standin(&[("FAIL", "1"), ("CODE", "34")], || assert!(missing(0).contains("the toolkit's stub")));
+    on_standin(&[("FAIL", "1"), ("CODE", "34")], || assert!(unusable().contains("the toolkit's stub")));
 }
 
 #[test]
 fn a_mismatch_with_the_kernel_module() {
-    on_standin(&[("FAIL", "cuInit"), ("CODE", "803")], || assert!(missing(0).contains("match its kernel module")));
+    for code in ["803", "804"] {
+        on_standin(&[("FAIL", "cuInit"), ("CODE", code)], || assert!(unusable().contains("match its kernel module")));
+    }
 }
 
 #[test]
 fn an_old_driver() {
     on_standin(&[("VERSION", "11080")], || {
-        assert_eq!(missing(0), "NVIDIA's driver is for CUDA 11.8, but driver 525 (CUDA 12.0) or later is needed");
+        assert_eq!(unusable(), "it is for CUDA 11.8, but driver 525 (CUDA 12.0) or later is needed");
+    });
+}
+
+#[test]
+fn an_old_gpu_is_refused_before_its_context_is_made() {
+    on_standin(&[("CAPABILITY", "70"), ("FAIL", "cuDevicePrimaryCtxRetain")], || {
+        assert!(unusable().ends_with("has compute capability 7.0"));
     });
 }
 
