@@ -118,9 +118,11 @@ DEVICE void add_tap(Sums (&sums)[ROWS][TILES], const View &input, const Quad *qu
         Operand operands[ROWS];
         UNROLLED for (int row = 0; row < ROWS; ++row) {
             UNROLLED for (int half = 0; half < 2; ++half) {
+                // From the first corner, the steps are the same for every sample, so ptxas scales them only once.
+                const Quad *first = at_pixel(quads, tap[row][half].pixel);
                 Quad corners[4];
                 UNROLLED for (int corner = 0; corner < 4; ++corner) {
-                    corners[corner] = __ldg(at_pixel(quads, tap[row][half].pixel + steps[corner]));
+                    corners[corner] = __ldg(corner ? at_pixel(first, steps[corner]) : first);
                 }
                 operands[row][half] = blend(corners, tap[row][half].weights);
             }

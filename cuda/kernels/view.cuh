@@ -17,7 +17,8 @@ DEVICE Quad *plane(const View &view, u32 sample, u32 index) {
     return static_cast<Quad *>(view.data) + (u64(sample) * plane_count(view) + index) * plane_quads(view);
 }
 
-// The same quad, some pixels on. This is one instruction, where the compiler's own 64-bit arithmetic takes five.
+// The same quad, some pixels on. This is one instruction in PTX, but ptxas may split it into a product and a 64-bit
+// add of two instructions each, so a hot loop should keep `pixels` the same where it can.
 DEVICE Quad *at_pixel(const Quad *quad, u32 pixels) {
     Quad *result;
     asm("mad.wide.u32 %0, %1, %2, %3;"
