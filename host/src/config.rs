@@ -17,7 +17,9 @@ pub enum Device {
     Cuda(usize),
 }
 
-/// How a network's features and weights are stored and multiplied. Sums are always f32, and so is all of EDI.
+/// How a network's features and weights are stored and multiplied.
+///
+/// Sums are f32, but for the four terms of a deformable conv's bilinear blend. All of EDI is f32.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Precision {
