@@ -3,3 +3,4 @@
 pub mod learner;
 pub mod metrics;
 pub mod scene;
+pub mod simulator;
