@@ -1,6 +1,7 @@
 //! The `.npz` samples of GEM's authors, read as their release reads them so that its figures reproduce.
 
 mod checks;
+mod write;
 
 use std::{
     fs,
@@ -17,6 +18,8 @@ use crate::{
     python::{Archive, Array, Number, pickled_dictionary},
     recording::{Frame, same_format},
 };
+
+pub use write::NewSample;
 
 /// Two consecutive blurry frames with their events and ground truth.
 #[derive(Debug)]

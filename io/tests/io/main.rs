@@ -3,6 +3,7 @@
 mod checkpoints;
 mod clip;
 mod images;
+mod new_samples;
 mod samples;
 mod sensors;
 mod tables;
