@@ -89,7 +89,8 @@ impl Studio<'_> {
     fn object(&mut self, may_be_still: bool) -> Option<Layer> {
         let travel = if may_be_still && self.random.chance(0.15) { 0.0 } else { self.travel() };
         let radius = self.random.log_uniform(0.1..=0.45) * self.side().min(16.0 * self.side().sqrt());
-        let position = self.random.point(extent(self.settings.frame));
+        // Away from the border, where an object would spend most of the clip out of view.
+        let position = (0.15 + self.random.point(Vec2::splat(0.7))) * extent(self.settings.frame);
         let motion = Motion::draw(position, travel, 2.0 * radius, self.random);
         let (leaves, softness) = (self.outline(radius), self.softness());
 
