@@ -73,7 +73,7 @@ fn position(text: &str) -> Result<f64, &'static str> {
         .ok_or("a position is a number from 0 to 1")
 }
 
-fn size(text: &str) -> Result<Size, &'static str> {
+pub fn size(text: &str) -> Result<Size, &'static str> {
     let side = |text: &str| text.trim().parse::<u16>().ok().filter(|&side| side > 0).map(usize::from);
     let size = text.split_once(['x', 'X']).and_then(|(width, height)| Some(Size::new(side(width)?, side(height)?)));
     size.ok_or("a size is a width and a height from 1 to 65535, as in 346x260")

@@ -7,6 +7,7 @@ mod engine;
 mod eval;
 mod report;
 mod results;
+mod simulate;
 mod verify;
 
 use std::process::ExitCode;
@@ -19,6 +20,7 @@ use clap::Parser;
 enum Command {
     Deblur(deblur::Arguments),
     Eval(eval::Arguments),
+    Simulate(simulate::Arguments),
     Demo(demo::Arguments),
     Verify(verify::Arguments),
 }
@@ -27,6 +29,7 @@ fn main() -> ExitCode {
     let outcome = match Command::parse() {
         Command::Deblur(arguments) => deblur::run(&arguments),
         Command::Eval(arguments) => eval::run(&arguments),
+        Command::Simulate(arguments) => simulate::run(&arguments),
         Command::Demo(arguments) => demo::run(&arguments),
         Command::Verify(arguments) => verify::run(&arguments),
     };

@@ -5,6 +5,7 @@ mod demo;
 #[cfg(target_os = "linux")]
 mod devices;
 mod eval;
+mod simulate;
 mod verify;
 mod weights;
 
