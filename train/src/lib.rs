@@ -4,3 +4,4 @@ pub mod engine;
 pub mod learner;
 pub mod metrics;
 pub mod scene;
+pub mod simulator;
