@@ -1,8 +1,8 @@
 //! The gradients of a deformable conv. A task has whole samples, since an offset can scatter to any pixel.
 //!
-//! A few pixels at a time: a matrix product gives the gradient of each tap's sample. One visit to the tap's four
-//! neighbours then does three things. It scatters that gradient to them; it takes its dot product with each, from which
-//! the field's gradient follows; and it replaces it with the sample, for the filter's gradient.
+//! A few pixels at a time: a matrix product gives the gradient of each tap's sample. That is scattered to the
+//! tap's four neighbours. Its dot product with each gives the field's gradient, and the sample then takes its place, for
+//! the filter's gradient.
 
 use alloc::vec::Vec;
 
@@ -68,7 +68,6 @@ impl DeformGradientJob {
 
     /// Visits the neighbours of vector `vector` of a pixel's taps. It gives the gradients of their dy, dx and logits.
     #[inline(always)]
-    #[allow(clippy::needless_range_loop, reason = "each index serves several arrays")]
     fn visit<S: Simd>(
         &self,
         simd: S,
@@ -78,31 +77,19 @@ impl DeformGradientJob {
         mask: S::Vector,
         dots: &mut [[Block; LANES]; 4],
     ) -> [S::Vector; 3] {
-        let View { values, size, channels } = pixel.image;
-        let (blocks, points) = (blocks_for(channels), Neighbourhood::new(simd, &y, &x, mask, size));
-        let (right, down) = Neighbourhood::steps(pixel.image);
-        let steps = [0, right, down, down + right];
-        for lane in 0..LANES.min(self.filter.taps() - vector * LANES) {
-            let mut sums = [simd.zero(); 4];
-            for b in 0..blocks {
-                let (at, live) = (points.pixels[lane] as usize * channels + b * LANES, channels - b * LANES);
-                let slot = &mut pixel.samples[((vector * LANES + lane) * blocks + b) * PITCH];
-                let (gradient, mut sample) = (simd.load(slot), simd.zero());
-                for corner in 0..4 {
-                    let (weight, mut value) =
-                        (simd.splat(points.weights[corner].0[lane]), simd.load_at(values, at + steps[corner]));
-                    if live < LANES {
-                        value = math::first_lanes(simd, value, live);
-                    }
-                    sums[corner] = simd.mul_add(gradient, value, sums[corner]);
-                    sample = simd.mul_add(weight, value, sample);
-                    simd.add_at(pixel.image_gradient, at + steps[corner], simd.mul(weight, gradient));
-                }
-                *slot = simd.block(sample);
-            }
-            for corner in 0..4 {
-                dots[corner][lane] = simd.block(sums[corner]);
-            }
+        let (points, blocks) =
+            (Neighbourhood::new(simd, &y, &x, mask, pixel.image.size), blocks_for(pixel.image.channels));
+        let count = LANES.min(self.filter.taps() - vector * LANES);
+        for b in 0..blocks {
+            let slots = &mut pixel.samples[(vector * LANES * blocks + b) * PITCH..];
+            simd.enter(
+                #[inline(always)]
+                || scatter(simd, pixel.image, (&points, count), b, slots, pixel.image_gradient),
+            );
+            simd.enter(
+                #[inline(always)]
+                || gather(simd, pixel.image, (&points, count), b, slots, dots),
+            );
         }
         let [a, b, c, d] =
             [totals(simd, &dots[0]), totals(simd, &dots[1]), totals(simd, &dots[2]), totals(simd, &dots[3])];
@@ -110,6 +97,69 @@ impl DeformGradientJob {
         let across = mix(simd, y.weights, [mix(simd, slopes, [a, b]), mix(simd, slopes, [c, d])]);
         let of_logit = simd.mul(mix(simd, y.weights, values), simd.sub(simd.splat(1.0), mask));
         [simd.mul(mask, mix(simd, y.slopes(simd), values)), simd.mul(mask, across), simd.mul(mask, of_logit)]
+    }
+}
+
+/// Adds block `b` of the gradient of each of `count` taps to its four neighbours.
+#[inline(always)]
+fn scatter<S: Simd>(
+    simd: S,
+    image: View<'_>,
+    (points, count): (&Neighbourhood, usize),
+    b: usize,
+    slots: &[Block],
+    image_gradient: &mut [f32],
+) {
+    let (pitch, (right, down)) = (blocks_for(image.channels) * PITCH, Neighbourhood::steps(image));
+    let steps = [0, right, down, down + right];
+    for lane in 0..count.min(LANES) {
+        let (gradient, rest) = (
+            simd.load(&slots[lane * pitch]),
+            &mut image_gradient[points.pixels[lane] as usize * image.channels + b * LANES..],
+        );
+        // The same call twice, so that all but the image's last pixels have a known length and need no more checks.
+        match rest.get_mut(..down + right + LANES) {
+            Some(all) => add_to_corners(simd, all, steps, (points, lane), gradient),
+            None => add_to_corners(simd, rest, steps, (points, lane), gradient),
+        }
+    }
+}
+
+#[inline(always)]
+fn add_to_corners<S: Simd>(
+    simd: S,
+    to: &mut [f32],
+    steps: [usize; 4],
+    (points, lane): (&Neighbourhood, usize),
+    gradient: S::Vector,
+) {
+    for (step, weights) in steps.into_iter().zip(&points.weights) {
+        simd.add_at(to, step, simd.mul(simd.splat(weights.0[lane]), gradient));
+    }
+}
+
+/// Adds that block's dot product with each neighbour to `dots`, or starts them, and replaces it with the sample.
+#[inline(always)]
+#[allow(clippy::needless_range_loop, reason = "each index serves several arrays")]
+fn gather<S: Simd>(
+    simd: S,
+    image: View<'_>,
+    (points, count): (&Neighbourhood, usize),
+    b: usize,
+    slots: &mut [Block],
+    dots: &mut [[Block; LANES]; 4],
+) {
+    let (pitch, corners) = (blocks_for(image.channels) * PITCH, Neighbourhood::corners(image, b));
+    for lane in 0..count.min(LANES) {
+        let (slot, at) = (&mut slots[lane * pitch], points.pixels[lane] as usize * image.channels);
+        let (gradient, mut sample) = (simd.load(slot), simd.zero());
+        for corner in 0..4 {
+            let value = math::first_lanes(simd, simd.load_at(corners[corner], at), image.channels - b * LANES);
+            let so_far = if b == 0 { simd.zero() } else { simd.load(&dots[corner][lane]) };
+            dots[corner][lane] = simd.block(simd.mul_add(gradient, value, so_far));
+            sample = simd.mul_add(simd.splat(points.weights[corner].0[lane]), value, sample);
+        }
+        *slot = simd.block(sample);
     }
 }
 
@@ -152,7 +202,7 @@ impl Tasks for DeformGradientJob {
                 for columns in (0..size.width).step_by(group).map(|left| left..size.width.min(left + group)) {
                     gradient.copy_to_planes(simd, y, columns.clone(), dy, PITCH);
                     self.matrix.apply(simd, dy, &self.runs, columns.len(), Product::planar(samples, PITCH));
-                    let fields = self.field.reorder(field.from(y, columns.start), columns.len(), fields);
+                    let fields = self.field.reorder(simd, field.from(y, columns.start), columns.len(), fields);
                     for ((row, x), field_gradient) in columns.clone().enumerate().zip(&mut field_gradients) {
                         let mut pixel = Pixel { image, image_gradient, samples: &mut samples[row..] };
                         for (vector, [tap_rows, tap_columns]) in self.field.grid.iter().enumerate() {

@@ -152,7 +152,10 @@ impl Tasks for ImplicitGradientJob {
             let views = [inputs.sample(0, sample), inputs.sample(1, sample)];
             for (y, left) in (0..size.height).flat_map(|y| (0..size.width).step_by(WIDTH).map(move |left| (y, left))) {
                 let columns: Range<_> = left..size.width.min(left + WIDTH);
-                let count = self.forward.first_layers(simd, views, y, &columns, &mut corners, activations);
+                let count = simd.enter(
+                    #[inline(always)]
+                    || self.forward.first_layers(simd, views, y, &columns, &mut corners, activations),
+                );
                 for (index, layer) in self.forward.hidden.iter().enumerate() {
                     let (input, output) = activations[index * buffer..].split_at_mut(buffer);
                     layer.apply(
@@ -176,7 +179,10 @@ impl Tasks for ImplicitGradientJob {
                 gate(simd, gradient, activations, count);
                 let mut start = 0;
                 for corner in &corners {
-                    self.scatter(simd, &gradient[start..], (y, left), corner, [coarse, fine], sums);
+                    simd.enter(
+                        #[inline(always)]
+                        || self.scatter(simd, &gradient[start..], (y, left), corner, [coarse, fine], sums),
+                    );
                     start += corner.pixels.len();
                 }
             }

@@ -109,17 +109,12 @@ impl DeformKernel {
         count: usize,
         samples: &mut [[Block; GROUP]],
     ) {
-        let (View { values, channels, .. }, (right, down)) = (image, Neighbourhood::steps(image));
         for (b, samples) in samples.chunks_exact_mut(self.order.taps).enumerate() {
-            // Slices of one length let a single bounds check serve all four neighbours.
-            let length = values.len() - b * LANES - down - right;
-            let from = |offset: usize| &values[b * LANES + offset..][..length];
-            let (top_left, top_right, bottom_left, bottom_right) =
-                (from(0), from(right), from(down), from(down + right));
+            let [top_left, top_right, bottom_left, bottom_right] = Neighbourhood::corners(image, b);
             for (points, samples) in points.as_chunks::<GROUP>().0.iter().zip(samples.chunks_mut(LANES)) {
                 for (row, Neighbourhood { pixels, weights }) in points[..count].iter().enumerate() {
                     for (lane, samples) in (0..LANES).zip(&mut *samples) {
-                        let at = pixels[lane] as usize * channels;
+                        let at = pixels[lane] as usize * image.channels;
                         let mut sum = simd.mul(simd.splat(weights[0].0[lane]), simd.load_at(top_left, at));
                         sum = simd.mul_add(simd.splat(weights[1].0[lane]), simd.load_at(top_right, at), sum);
                         sum = simd.mul_add(simd.splat(weights[2].0[lane]), simd.load_at(bottom_left, at), sum);
@@ -154,7 +149,7 @@ impl Kernel for DeformKernel {
                 let (left, count) = (area.columns.start + first, GROUP.min(area.columns.len() - first));
                 let field = match &tile {
                     Some(tile) => bytemuck::cast_slice(&tile.blocks[row * tile.pitch + first * field_blocks..]),
-                    None => self.order.reorder(given_field.from(y, left), count, reordered),
+                    None => self.order.reorder(simd, given_field.from(y, left), count, reordered),
                 };
                 simd.enter(
                     #[inline(always)]

@@ -41,15 +41,23 @@ impl Field {
 
     /// Puts `count` pixels of the op's field into this order.
     #[inline(always)]
-    pub fn reorder<'a>(&self, given: &[f32], count: usize, blocks: &'a mut [Block]) -> &'a [f32] {
-        let (taps, values) = (self.taps, bytemuck::cast_slice_mut::<_, f32>(blocks));
-        for (from, to) in given.chunks_exact(3 * taps).zip(values.chunks_mut(self.blocks() * LANES)).take(count) {
-            let (dy, rest) = to.split_at_mut(taps);
-            let (dx, masks) = rest.split_at_mut(taps);
-            for ((dy, dx), pair) in dy.iter_mut().zip(dx).zip(from.as_chunks::<2>().0) {
-                [*dy, *dx] = *pair;
+    pub fn reorder<'a, S: Simd>(&self, simd: S, given: &[f32], count: usize, blocks: &'a mut [Block]) -> &'a [f32] {
+        const IS_ODD: Block = Block([0., 1., 0., 1., 0., 1., 0., 1., 0., 1., 0., 1., 0., 1., 0., 1.]);
+        let (taps, values, is_odd) = (self.taps, bytemuck::cast_slice_mut::<_, f32>(blocks), simd.load(&IS_ODD));
+        // In rising order, so that each vector's spare lanes are overwritten by the next.
+        for pixel in 0..count {
+            let (from, to) = (&given[pixel * 3 * taps..], &mut values[pixel * self.blocks() * LANES..]);
+            for (part, which) in [0.0, 1.0].into_iter().enumerate() {
+                for tap in (0..taps).step_by(LANES) {
+                    let first = math::gate(simd, simd.load_at(from, 2 * tap), is_odd, which, which);
+                    let second =
+                        math::gate(simd, simd.load_at(from, (2 * tap + LANES).min(2 * taps)), is_odd, which, which);
+                    simd.store_at(to, part * taps + tap, simd.pair_sums(first, second));
+                }
             }
-            masks[..taps].copy_from_slice(&from[2 * taps..]);
+            for at in (2 * taps..3 * taps).step_by(LANES) {
+                simd.store_at(to, at, simd.load_at(from, at));
+            }
         }
         values
     }
@@ -136,6 +144,14 @@ impl Neighbourhood {
             simd.block(simd.mul(lower, x.weights[1])),
         ];
         Self { pixels, weights }
+    }
+
+    /// Block `b` of each neighbour of the first pixel, and on. One length lets a single bounds check serve all four.
+    #[inline(always)]
+    pub fn corners(image: View<'_>, b: usize) -> [&[f32]; 4] {
+        let (right, down) = Self::steps(image);
+        let from = |offset: usize| &image.values[b * LANES + offset..][..image.values.len() - b * LANES - down - right];
+        [from(0), from(right), from(down), from(down + right)]
     }
 
     /// The values from a neighbour to the one on its right, and to the one below it.
