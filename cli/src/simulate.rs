@@ -12,7 +12,7 @@ use std::{
 use anyhow::Result;
 use clap::{Args, value_parser};
 use evsharp_io::{Image, NewSample, Pixels};
-use evsharp_train::simulator::{Clip, Simulator};
+use evsharp_train::simulator::{Clip, Settings, Simulator};
 use rayon::prelude::*;
 
 use crate::report;
@@ -77,6 +77,8 @@ pub fn run(arguments: &Arguments) -> Result<()> {
     }
     let simulator = Simulator::new(arguments.cameras.settings()?)?;
     let settings = simulator.settings();
+    // A still scene scores up to infinity before any deblurring, and would swamp the mean.
+    let test_simulator = Simulator::new(Settings { still_scenes: 0.0, ..settings.clone() })?;
     let source = Source::open(&arguments.source, settings)?;
     let usual = (TRAINING_PIXELS / settings.frame.area()).clamp(16, 4000).min(source.most_scenes());
     let train = arguments.train.map_or(usual, |count| count as usize);
@@ -85,9 +87,9 @@ pub fn run(arguments: &Arguments) -> Result<()> {
 
     let folder = Folder::begin(&arguments.output, arguments.overwrite)?;
     let progress = report::progress(train + test, "samples");
-    for (split, count) in [(Split::Test, test), (Split::Train, train)] {
+    for (split, count, simulator) in [(Split::Test, test, &test_simulator), (Split::Train, train, &simulator)] {
         for (files, numbers) in source.batches(split, count) {
-            let batch = source.load(files, &simulator)?;
+            let batch = source.load(files, simulator)?;
             numbers.into_par_iter().try_for_each(|number| {
                 let seed = (u64::from(arguments.seed) << 1 | split as u64) << NUMBER_BITS | number as u64;
                 let positions = sharp_positions(split, number, arguments.sharp);
