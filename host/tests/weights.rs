@@ -134,3 +134,10 @@ fn a_damaged_file_is_named() {
         assert!(message.contains("cut.safetensors: not a safetensors file, or a damaged one"), "{message}");
     }
 }
+
+#[test]
+fn equal_weights_make_equal_files() {
+    let weights = seeded::weights(ChannelOrder::Grey, 1);
+    let first = weights.to_safetensors().unwrap();
+    assert!((0..4).all(|_| weights.to_safetensors().unwrap() == first));
+}

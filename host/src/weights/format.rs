@@ -65,7 +65,18 @@ pub fn encode(weights: &Weights) -> Result<Vec<u8>> {
     let views =
         tensors.iter().map(|(name, shape, bytes)| Ok((name, TensorView::new(Dtype::F32, shape.clone(), bytes)?)));
     let metadata = metadata.into_iter().map(|(key, value)| (key.to_owned(), value)).collect();
-    Ok(safetensors::serialize(views.collect::<Result<Vec<_>>>()?, Some(metadata))?)
+    let mut file = safetensors::serialize(views.collect::<Result<Vec<_>>>()?, Some(metadata))?;
+    sort_header(&mut file)?;
+    Ok(file)
+}
+
+/// The metadata comes out in a hash map's order, but equal weights should make equal files.
+fn sort_header(file: &mut [u8]) -> Result<()> {
+    let (length, _) = SafeTensors::read_metadata(file)?;
+    let header = &mut file[size_of::<u64>()..][..length];
+    let mut entries: serde_json::Value = serde_json::from_slice(header).map_err(SafeTensorError::JsonError)?;
+    entries.sort_all_objects();
+    Ok(serde_json::to_writer(header, &entries).map_err(SafeTensorError::JsonError)?)
 }
 
 struct Metadata(HashMap<String, String>);
