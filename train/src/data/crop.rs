@@ -1,0 +1,124 @@
+//! Where a crop lies, on both grids, and which way up it is.
+
+use evsharp::{Event, Size};
+use rand::RngExt;
+
+use super::random::Random;
+
+/// The grids' edges meet at least this often, in event pixels, at the ratios that are kept exactly.
+const LONGEST_PERIOD: usize = 8;
+
+/// A frame and an event grid that cover the same view.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Geometry {
+    /// In frame pixels.
+    pub frame: Size,
+    /// In event pixels.
+    pub sensor: Size,
+}
+
+/// A rectangle of pixels.
+#[derive(Clone, Copy)]
+pub(super) struct Window {
+    pub left: usize,
+    pub top: usize,
+    pub size: Size,
+}
+
+impl Geometry {
+    /// Frame pixels across one event pixel.
+    pub fn ratio(self) -> f64 {
+        self.frame.height as f64 / self.sensor.height as f64
+    }
+
+    /// A crop of `sensor` event pixels, or of a few less if it must be to end on the edge of a frame pixel.
+    pub fn crop(self, sensor: Size) -> Self {
+        let [(width, frame_width), (height, frame_height)] =
+            [(self.axes()[0], sensor.width), (self.axes()[1], sensor.height)].map(|(axis, side)| {
+                let side = (side / axis.period()).max(1) * axis.period();
+                (side, axis.to_frame(side))
+            });
+        Self { frame: Size::new(frame_width, frame_height), sensor: Size::new(width, height) }
+    }
+
+    /// Windows for `crop` in the frame and the sensor, or why there are none.
+    pub(super) fn place(self, crop: Self, random: &mut Random) -> Result<[Window; 2], String> {
+        let mut origins = [(0, 0); 2];
+        for ((whole, part), origin) in self.axes().into_iter().zip(crop.axes()).zip(&mut origins) {
+            if part.sensor > whole.sensor || part.frame > whole.frame {
+                let Self { sensor, .. } = self;
+                return Err(format!("its {sensor} event pixels hold no crop of {}; lower --roi-size", crop.sensor));
+            }
+            if whole.to_frame(part.sensor).abs_diff(part.frame) > 1 {
+                return Err(format!("its ratio is {:.2}, but the first pair's is {:.2}", self.ratio(), crop.ratio()));
+            }
+            let start = random.random_range(0..=(whole.sensor - part.sensor) / whole.period()) * whole.period();
+            *origin = (whole.to_frame(start).min(whole.frame - part.frame), start);
+        }
+        let [across, down] = origins;
+        Ok([
+            Window { left: across.0, top: down.0, size: crop.frame },
+            Window { left: across.1, top: down.1, size: crop.sensor },
+        ])
+    }
+
+    fn axes(self) -> [Axis; 2] {
+        let Self { frame, sensor } = self;
+        [Axis { frame: frame.width, sensor: sensor.width }, Axis { frame: frame.height, sensor: sensor.height }]
+    }
+}
+
+#[derive(Clone, Copy)]
+struct Axis {
+    frame: usize,
+    sensor: usize,
+}
+
+impl Axis {
+    /// The nearest edge between frame pixels to an edge between event pixels.
+    fn to_frame(self, edge: usize) -> usize {
+        (2 * edge * self.frame + self.sensor) / (2 * self.sensor)
+    }
+
+    /// The event pixels from one shared edge to the next. Where those are rare, rounding has to do.
+    fn period(self) -> usize {
+        (1..=LONGEST_PERIOD).find(|pixels| (pixels * self.frame).is_multiple_of(self.sensor)).unwrap_or(1)
+    }
+}
+
+/// Flips, and then a transpose.
+#[derive(Clone, Copy)]
+pub(super) struct Orientation {
+    mirrored: bool,
+    upended: bool,
+    transposed: bool,
+}
+
+impl Orientation {
+    /// Any of those that keep the crop's shape.
+    pub fn draw(Geometry { frame, sensor }: Geometry, random: &mut Random) -> Self {
+        let is_square = frame.width == frame.height && sensor.width == sensor.height;
+        Self { mirrored: random.random(), upended: random.random(), transposed: random.random() && is_square }
+    }
+
+    pub fn image(self, values: &[f32], size: Size) -> Vec<f32> {
+        let channels = values.len() / size.area();
+        let mut moved = vec![0.0; values.len()];
+        for (at, pixel) in values.chunks(channels).enumerate() {
+            let (x, y) = self.point(at % size.width, at / size.width, size);
+            moved[(y * size.width + x) * channels..][..channels].copy_from_slice(pixel);
+        }
+        moved
+    }
+
+    pub fn event(self, event: Event, sensor: Size) -> Event {
+        let (x, y) = self.point(event.x.into(), event.y.into(), sensor);
+        Event { x: x as u16, y: y as u16, ..event }
+    }
+
+    fn point(self, x: usize, y: usize, size: Size) -> (usize, usize) {
+        let x = if self.mirrored { size.width - 1 - x } else { x };
+        let y = if self.upended { size.height - 1 - y } else { y };
+        if self.transposed { (y, x) } else { (x, y) }
+    }
+}

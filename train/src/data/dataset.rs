@@ -1,0 +1,141 @@
+//! The pairs of a dataset's `train/` folder, in a new order on each pass. A file is decoded once, when first needed.
+
+use std::{
+    fs::File,
+    io::{self, Read, Seek, SeekFrom},
+    path::{Path, PathBuf},
+    sync::{Arc, Mutex, MutexGuard, PoisonError},
+};
+
+use evsharp_io::{ReadOptions, Recording, Sample};
+use rand::seq::SliceRandom;
+
+use super::{Geometry, Pair, Shots, Source, random::Purpose, store::Store};
+use crate::{Error, Result, error::InFile};
+
+/// A fault in one file is usually in all of them.
+const MOST_WARNINGS: usize = 8;
+/// A zip file ends with the checksums of all its members, in less than this.
+const DIRECTORY_BYTES: u64 = 4096;
+
+/// The `.npz` files of a dataset.
+pub struct Dataset {
+    files: Vec<(PathBuf, Mutex<Option<Arc<Pair>>>)>,
+    with_sharp: bool,
+    geometry: Geometry,
+    checksum: u32,
+    store: Store,
+    store_folder: PathBuf,
+    /// The latest pass, with its seed and its order.
+    order: Mutex<Option<((u64, u64), Vec<usize>)>>,
+    /// Those not yet taken, and how many there have been.
+    warnings: Mutex<(Vec<String>, usize)>,
+}
+
+impl Dataset {
+    /// Lists `folder/train`. Sharp frames are read only `with_sharp`.
+    ///
+    /// Decoded pairs go to a nameless file of at most `cache_bytes` in `cache_folder`. The rest are decoded each time.
+    pub fn open(folder: &Path, with_sharp: bool, cache_folder: &Path, cache_bytes: u64) -> Result<Self> {
+        let paths = evsharp_io::list_samples(folder, "train")?;
+        let first = Recording::open(&paths[0], &ReadOptions::default())?;
+        let checksum = paths.iter().try_fold(0, |checksum, path| add_to_checksum(checksum, path).in_file(path))?;
+        Ok(Self {
+            files: paths.into_iter().map(|path| (path, Mutex::default())).collect(),
+            with_sharp,
+            geometry: Geometry { frame: first.size, sensor: first.sensor },
+            checksum,
+            store: Store::new(tempfile::tempfile_in(cache_folder).in_file(cache_folder)?, cache_bytes),
+            store_folder: cache_folder.to_owned(),
+            order: Mutex::default(),
+            warnings: Mutex::default(),
+        })
+    }
+
+    fn index(&self, seed: u64, draw: u64) -> usize {
+        let count = self.files.len();
+        let (pass, place) = (draw / count as u64, (draw % count as u64) as usize);
+        let mut latest = lock(&self.order);
+        latest.take_if(|(key, _)| *key != (seed, pass));
+        let (_, order) = latest.get_or_insert_with(|| {
+            let mut order = Vec::from_iter(0..count);
+            order.shuffle(&mut Purpose::Order.random(seed, pass));
+            ((seed, pass), order)
+        });
+        order[place]
+    }
+
+    fn decode(&self, path: &Path) -> Result<Pair> {
+        let Sample { recording, sharp } = match self.with_sharp {
+            true => Sample::open(path)?,
+            false => Sample { recording: Recording::open(path, &ReadOptions::default())?, sharp: Vec::new() },
+        };
+        self.warn(&recording.warnings);
+        Pair::new(Shots {
+            name: path.to_owned(),
+            frames: [recording.frame(0)?, recording.frame(1)?],
+            exposures: [recording.exposures[0], recording.exposures[1]],
+            sensor: recording.sensor,
+            events: recording.events,
+            sharp: sharp.into_iter().map(|sharp| (sharp.time, sharp.image)).collect(),
+        })
+    }
+
+    fn warn(&self, warnings: &[String]) {
+        let (pending, count) = &mut *lock(&self.warnings);
+        for warning in warnings {
+            *count += 1;
+            if *count <= MOST_WARNINGS {
+                pending.push(warning.clone());
+            } else if *count == MOST_WARNINGS + 1 {
+                pending.push("further warnings about the dataset are not shown".into());
+            }
+        }
+    }
+}
+
+impl Source for Dataset {
+    fn geometry(&self) -> Geometry {
+        self.geometry
+    }
+
+    fn pairs(&self) -> Option<usize> {
+        Some(self.files.len())
+    }
+
+    fn fingerprint(&self) -> String {
+        format!("{} files with checksum {:08x}", self.files.len(), self.checksum)
+    }
+
+    fn pair(&self, seed: u64, draw: u64, _crop: Geometry) -> Result<Arc<Pair>> {
+        let (path, slot) = &self.files[self.index(seed, draw)];
+        let mut slot = lock(slot);
+        if let Some(pair) = &*slot {
+            return Ok(pair.clone());
+        }
+        let mut pair = self.decode(path)?;
+        let is_stored = self.store.take(&mut pair.bytes).map_err(|cause| {
+            Error::file(&self.store_folder, format!("decoded pairs cannot be kept here ({cause}); lower --cache-gb"))
+        })?;
+        let pair = Arc::new(pair);
+        *slot = is_stored.then(|| pair.clone());
+        Ok(pair)
+    }
+
+    fn take_warnings(&self) -> Vec<String> {
+        std::mem::take(&mut lock(&self.warnings).0)
+    }
+}
+
+fn add_to_checksum(checksum: u32, path: &Path) -> io::Result<u32> {
+    let mut file = File::open(path)?;
+    let length = file.metadata()?.len();
+    let mut bytes = length.to_le_bytes().to_vec();
+    file.seek(SeekFrom::Start(length.saturating_sub(DIRECTORY_BYTES)))?;
+    file.read_to_end(&mut bytes)?;
+    Ok(crc32c::crc32c_append(checksum, &bytes))
+}
+
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}

@@ -1,0 +1,42 @@
+//! From pairs of frames, in files or from the simulator, to the batches that a learner takes.
+
+mod batches;
+mod crop;
+mod dataset;
+mod example;
+mod gain;
+mod pair;
+mod random;
+mod simulated;
+mod store;
+mod timeline;
+
+use std::sync::Arc;
+
+pub use batches::{Batch, Batches};
+pub use crop::Geometry;
+pub use dataset::Dataset;
+pub use pair::{Pair, Shots};
+pub use simulated::Simulated;
+
+use crate::Result;
+
+/// An endless sequence of pairs.
+pub trait Source: Sync {
+    /// The sizes of a whole pair, which bound a crop and set its ratio.
+    fn geometry(&self) -> Geometry;
+
+    /// How many different pairs there are, if they repeat.
+    fn pairs(&self) -> Option<usize>;
+
+    /// Text that changes if the data does, but not if it is only moved.
+    fn fingerprint(&self) -> String;
+
+    /// The pair for the example with number `draw`. It depends on the arguments alone.
+    fn pair(&self, seed: u64, draw: u64, crop: Geometry) -> Result<Arc<Pair>>;
+
+    /// What the user should know about the pairs that were read since the last call.
+    fn take_warnings(&self) -> Vec<String> {
+        Vec::new()
+    }
+}

@@ -1,0 +1,155 @@
+//! Starting a run, or finding out whether one may go on.
+
+use std::{
+    path::Path,
+    sync::atomic::AtomicBool,
+    time::{Duration, Instant},
+};
+
+use evsharp::{ChannelOrder, Parameters, San, Weights};
+
+use super::{
+    Notice, Outcome, Overrides, Phase, Plan, Settings,
+    checkpoint::{self, Checkpoint, FORMAT_VERSION, Record, Tally},
+    fit,
+    folder::Folder,
+    measure, trainer,
+};
+use crate::{
+    Error, Result,
+    data::{Batches, Source},
+    learner::{Course, Learner, Progress},
+};
+
+/// Makes a learner for a course, from where it starts and with its teacher.
+pub type Compile<'a> = &'a dyn Fn(&Course, &Progress, Option<&Parameters>) -> evsharp::Result<Box<dyn Learner>>;
+
+/// What a run works with. None of it changes the result on the CPU.
+#[derive(Clone, Copy)]
+pub struct Surroundings<'a> {
+    /// The engine.
+    pub compile: Compile<'a>,
+    /// A network's first parameters, for a seed.
+    pub initialise: &'a dyn Fn(San, u64) -> evsharp::Result<Parameters>,
+    /// Threads for the previews, or 0 for one on each core.
+    pub threads: usize,
+    /// The time between checkpoints.
+    pub checkpoint_interval: Duration,
+    /// Once this is set, the run saves and stops after its step.
+    pub stop: &'a AtomicBool,
+    /// Hears how the run goes.
+    pub notify: &'a dyn Fn(Notice<'_>),
+}
+
+/// A run whose folder is held, and whose settings are known.
+pub struct Run {
+    folder: Folder,
+    settings: Settings,
+    weights: Option<Weights>,
+    saved: Option<Checkpoint>,
+    opened: Instant,
+}
+
+impl Run {
+    /// Takes `folder` for a new run, from `weights` or from scratch.
+    ///
+    /// With `resume` it goes on with the run that is there, if any. Settings and weights that are given must then be
+    /// that run's own.
+    pub fn open(folder: &Path, overrides: &Overrides, weights: Option<Weights>, resume: bool) -> Result<Self> {
+        let (opened, mut settings) = (Instant::now(), Settings::default().with(overrides)?);
+        let folder = Folder::open(folder, resume)?;
+        let saved = folder.read_checkpoint()?;
+        if let Some(Checkpoint { record, .. }) = &saved {
+            settings = record.settings.with(overrides)?;
+            if let Some((key, then, now)) = record.settings.difference(&settings) {
+                let then = if then.is_null() { "left at its default".into() } else { then.to_string() };
+                return Err(Error::file(&folder.path, format!("it cannot resume with {key} {now}, which was {then}")));
+            }
+            if weights.as_ref().is_some_and(|weights| Some(checkpoint::checksum(weights)) != record.first_weights) {
+                return Err(Error::file(
+                    &folder.path,
+                    "it cannot resume with these --weights, since it began with others",
+                ));
+            }
+        }
+        Ok(Self { folder, settings, weights, saved, opened })
+    }
+
+    /// The settings, which say what data it needs.
+    pub fn settings(&self) -> &Settings {
+        &self.settings
+    }
+
+    /// Trains until the schedule ends or the run is told to stop.
+    pub fn train(mut self, source: &dyn Source, surroundings: Surroundings<'_>) -> Result<Outcome> {
+        let checkpoint = match self.saved.take() {
+            Some(saved) if saved.record.data == source.fingerprint() => saved,
+            Some(Checkpoint { record, .. }) => {
+                let cause =
+                    format!("it cannot resume on other data: {}, and not {}", source.fingerprint(), record.data);
+                return Err(Error::file(&self.folder.path, cause));
+            }
+            None => self.begin(source, surroundings)?,
+        };
+        trainer::train(&self.folder, checkpoint, source, surroundings)
+    }
+
+    fn begin(&self, source: &dyn Source, surroundings: Surroundings<'_>) -> Result<Checkpoint> {
+        let (settings, network) = (&self.settings, self.network()?);
+        let mut plan = Plan::new(settings, source)?;
+        let parameters = match &self.weights {
+            Some(weights) => weights.parameters().clone(),
+            None if plan.first_epochs > 0 => (surroundings.initialise)(network, settings.seed)?,
+            None => return Err(Error::Settings("stage 2 alone needs --weights, for its first teacher".into())),
+        };
+        let progress = Progress { parameters, ..Progress::default() };
+        if let Some(minutes) = settings.minutes {
+            let (seconds, mut serial) = (f64::from(minutes) * 60.0, 0);
+            let measure = |plan: &Plan, phase: &Phase| {
+                serial += 1;
+                let (course, batches) =
+                    (plan.course(settings, network, phase), batches(source, settings, plan, network));
+                let cost = measure::cost(surroundings.compile, &course, &progress, batches, seconds, serial)?;
+                Ok((cost, seconds - self.opened.elapsed().as_secs_f64()))
+            };
+            plan = fit(&plan, settings, source.geometry(), measure)?;
+        }
+        let record = Record {
+            format_version: FORMAT_VERSION,
+            settings: settings.clone(),
+            plan,
+            network,
+            data: source.fingerprint(),
+            first_weights: self.weights.as_ref().map(checkpoint::checksum),
+            tally: Tally::default(),
+        };
+        Ok(Checkpoint { record, progress, teacher: Parameters::new(), best: Parameters::new() })
+    }
+
+    fn network(&self) -> Result<San> {
+        let Settings { num_bins, im_in_channel, .. } = self.settings;
+        let Some(network) = self.weights.as_ref().map(Weights::network) else {
+            let channel_order = if im_in_channel == Some(1) { ChannelOrder::Grey } else { San::RELEASED.channel_order };
+            return Ok(San { channel_order, bins: num_bins.unwrap_or(San::RELEASED.bins) });
+        };
+        let stated =
+            [("num_bins", num_bins, network.bins), ("im_in_channel", im_in_channel, network.channel_order.channels())];
+        for (key, stated, actual) in stated {
+            if let Some(stated) = stated.filter(|&stated| stated != actual) {
+                return Err(Error::Settings(format!("{key} is {stated}, but the weights have {actual}")));
+            }
+        }
+        Ok(network)
+    }
+}
+
+pub(super) fn batches<'a>(source: &'a dyn Source, settings: &Settings, plan: &Plan, network: San) -> Batches<'a> {
+    Batches {
+        source,
+        seed: settings.seed,
+        size: settings.batch_size,
+        crop: plan.crop(),
+        channel_order: network.channel_order,
+        supervised: settings.is_supervised(),
+    }
+}

@@ -1,0 +1,115 @@
+//! Crops, their orientations and their order.
+
+use std::{collections::BTreeSet, fs, path::Path, thread};
+
+use evsharp::{ChannelOrder, Event, Size};
+use evsharp_train::data::{Batches, Dataset, Geometry, Shots, Simulated, Source};
+
+use crate::{Copies, assert_refused, image, square, still};
+
+/// Scattered event pixels fire once, and exactly the frame pixels whose centres they cover are white.
+fn speckled(frame: Size, sensor: Size) -> Shots {
+    let fires = |at: usize| (at as u64).wrapping_mul(0x9e37_79b9_7f4a_7c15).rotate_left(23).is_multiple_of(5);
+    let event = |at| Event { t: 7, x: (at % sensor.width) as u16, y: (at / sensor.width) as u16, brighter: true };
+    let events = Vec::from_iter((0..sensor.area()).filter(|&at| fires(at)).map(event));
+    let picture = image(frame, covered(&events, Geometry { frame, sensor }));
+    Shots { frames: [picture.clone(), picture], events, ..still(frame, sensor) }
+}
+
+fn covered(events: &[Event], Geometry { frame, sensor }: Geometry) -> Vec<f32> {
+    let fired = BTreeSet::from_iter(events.iter().map(|event| (usize::from(event.x), usize::from(event.y))));
+    let under = |at: usize, fine: usize, coarse: usize| (2 * at + 1) * coarse / (2 * fine);
+    let pixel =
+        |at| (under(at % frame.width, frame.width, sensor.width), under(at / frame.width, frame.height, sensor.height));
+    (0..frame.area()).map(|at| f32::from(fired.contains(&pixel(at)))).collect()
+}
+
+#[test]
+fn frames_and_events_move_together_at_any_ratio() {
+    for (frame, roi) in [((90, 72), (40, 40)), ((360, 288), (33, 33)), ((120, 96), (35, 35)), ((270, 216), (50, 9))] {
+        let source = Copies::new(speckled(Size::new(frame.0, frame.1), Size::new(90, 72)), 1);
+        let crop = source.geometry.crop(Size::new(roi.0, roi.1));
+        let batches = Batches { crop, channel_order: ChannelOrder::Grey, ..source.batches(24) };
+        for example in batches.get(0).unwrap().examples {
+            // At a ratio of 4 to 3, some centres lie on an edge, and a flip moves them across it.
+            let clear = |at: &usize| {
+                frame.0 != 120 || [at % crop.frame.width, at / crop.frame.width].iter().all(|c| c % 4 % 3 == 0)
+            };
+            let expected = covered(&example.events, crop);
+            assert!(!example.events.is_empty());
+            assert!((0..expected.len()).filter(clear).all(|at| example.blur[at] == expected[at]), "{crop:?}");
+        }
+    }
+}
+
+#[test]
+fn all_eight_orientations_and_both_frames_turn_up() {
+    let source = Copies::new(still(square(2), square(2)), 1);
+    let examples = source.batches(200).get(0).unwrap().examples;
+    let kinds = BTreeSet::from_iter(examples.iter().map(|example| format!("{:?}", (&example.blur, example.exposure))));
+    assert_eq!(kinds.len(), 16);
+}
+
+#[test]
+fn examples_have_the_networks_channels() {
+    let red = image(square(1), vec![1.0, 0.0, 0.0]);
+    let source = Copies::new(Shots { frames: [red.clone(), red], ..still(square(1), square(1)) }, 1);
+    let blur = |channel_order| Batches { channel_order, ..source.batches(1) }.get(0).unwrap().examples.remove(0).blur;
+    assert_eq!(blur(ChannelOrder::Rgb), [1.0, 0.0, 0.0]);
+    assert_eq!(blur(ChannelOrder::Bgr), [0.0, 0.0, 1.0]);
+    assert_eq!(blur(ChannelOrder::Grey), [0.299]);
+}
+
+#[test]
+fn sg_draws_every_multiple_of_32_between_the_two_sizes() {
+    let source = Copies::new(still(square(128), square(32)), 1);
+    assert_eq!(source.geometry.small_frames(), [32, 64, 96, 128].map(square));
+    assert_eq!(Geometry { frame: square(24), sensor: square(6) }.small_frames(), [square(24)]);
+    let drawn = BTreeSet::from_iter((0..1000).map(|step| source.batches(0).get(step).unwrap().small_frame));
+    assert_eq!(Vec::from_iter(drawn), [0, 1, 2, 3]);
+}
+
+#[test]
+fn a_batch_depends_only_on_the_seed_and_the_step() {
+    let (first, second) = (Simulated::new(2.0, false), Simulated::new(2.0, false));
+    let crop = first.geometry().crop(square(8));
+    let batches =
+        Batches { source: &first, seed: 5, size: 2, crop, channel_order: ChannelOrder::Bgr, supervised: false };
+    let in_order: Vec<_> = thread::scope(|scope| batches.ahead(scope, 0..20).map(Result::unwrap).collect());
+    assert_eq!(in_order.len(), 20);
+    for step in [19, 3, 16, 0] {
+        assert_eq!(Batches { source: &second, ..batches }.get(step).unwrap(), in_order[step as usize]);
+    }
+    assert_ne!(in_order[0], in_order[16]);
+    assert_ne!(Batches { seed: 6, ..batches }.get(0).unwrap(), in_order[0]);
+}
+
+#[test]
+fn unsuitable_pairs_are_named() {
+    let source = Copies::new(still(square(32), square(16)), 1);
+    let with = |frame, sensor| Batches {
+        crop: Geometry { frame: square(frame), sensor: square(sensor) },
+        ..source.batches(1)
+    };
+    assert_refused(with(40, 20).get(0), "still.npz: its 16x16 event pixels hold no crop of 20x20");
+    assert_refused(with(8, 8).get(0), "its ratio is 2.00, but the first pair's is 1.00");
+    assert_refused(Batches { supervised: true, ..source.batches(1) }.get(0), "needs sharp_imgs");
+}
+
+#[test]
+fn a_file_is_decoded_once_if_there_is_room_and_gives_the_same_crops_if_not() {
+    let folder = tempfile::tempdir().unwrap();
+    let (root, file) = (folder.path(), folder.path().join("train/a.npz"));
+    fs::create_dir(root.join("train")).unwrap();
+    fs::copy(Path::new(env!("CARGO_MANIFEST_DIR")).join("../cli/tests/fixtures/dataset/test/step.npz"), &file).unwrap();
+    let [roomy, cramped] = [1 << 20, 0].map(|room| Dataset::open(root, true, root, room).unwrap());
+    let crop = roomy.geometry().crop(square(5));
+    let get = |source, step| {
+        Batches { source, seed: 0, size: 3, crop, channel_order: ChannelOrder::Bgr, supervised: true }.get(step)
+    };
+    let expected = get(&cramped, 1).unwrap();
+    assert_ne!(get(&roomy, 0).unwrap(), expected);
+    fs::write(&file, "gone").unwrap();
+    assert_eq!(get(&roomy, 1).unwrap(), expected);
+    assert_refused(get(&cramped, 1), "a.npz: this is not an .npz sample");
+}
