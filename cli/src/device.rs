@@ -6,7 +6,7 @@ use std::{
 };
 
 use clap::{Args, ValueEnum};
-use evsharp::{Config, Deblurrer, Method, Placement, Size};
+use evsharp::{Config, Deblurrer, Method, Placement, Size, driver};
 use evsharp_verify::interpreter::Interpreter;
 
 use crate::report;
@@ -76,6 +76,14 @@ impl DeviceOptions {
     }
 
     fn build(self, method: Method, config: Config) -> evsharp::Result<Deblurrer> {
+        match self.configure(config) {
+            (config, Some(gpu)) => Deblurrer::on_gpu(method, config, gpu),
+            (config, None) => Deblurrer::new(method, config),
+        }
+    }
+
+    /// Sets the device and the precision. The interpreter is no [`evsharp::Device`], so it comes beside them.
+    pub fn configure(self, config: Config) -> (Config, Option<Arc<dyn driver::Device>>) {
         let config = config.precision(match self.precision {
             Precision::Auto => evsharp::Precision::Auto,
             Precision::F32 => evsharp::Precision::F32,
@@ -86,8 +94,8 @@ impl DeviceOptions {
             Device::Auto => evsharp::Device::Auto,
             Device::Cpu => evsharp::Device::Cpu,
             Device::Cuda(ordinal) => evsharp::Device::Cuda(ordinal),
-            Device::Interpreter => return Deblurrer::on_gpu(method, config, Arc::new(Interpreter::ampere())),
+            Device::Interpreter => return (config, Some(Arc::new(Interpreter::ampere()))),
         };
-        Deblurrer::new(method, config.device(device))
+        (config.device(device), None)
     }
 }

@@ -71,7 +71,7 @@ impl EngineOptions {
     }
 }
 
-fn load_weights(path: &Path) -> Result<Weights> {
+pub fn load_weights(path: &Path) -> Result<Weights> {
     let mut start = Vec::new();
     File::open(path)
         .and_then(|file| file.take(4).read_to_end(&mut start))

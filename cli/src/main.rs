@@ -8,6 +8,7 @@ mod eval;
 mod report;
 mod results;
 mod simulate;
+mod train;
 mod verify;
 
 use std::process::ExitCode;
@@ -21,6 +22,7 @@ enum Command {
     Deblur(deblur::Arguments),
     Eval(eval::Arguments),
     Simulate(simulate::Arguments),
+    Train(Box<train::Arguments>),
     Demo(demo::Arguments),
     Verify(verify::Arguments),
 }
@@ -30,6 +32,7 @@ fn main() -> ExitCode {
         Command::Deblur(arguments) => deblur::run(&arguments),
         Command::Eval(arguments) => eval::run(&arguments),
         Command::Simulate(arguments) => simulate::run(&arguments),
+        Command::Train(arguments) => train::run(&arguments),
         Command::Demo(arguments) => demo::run(&arguments),
         Command::Verify(arguments) => verify::run(&arguments),
     };

@@ -6,6 +6,7 @@ mod demo;
 mod devices;
 mod eval;
 mod simulate;
+mod train;
 mod verify;
 mod weights;
 

@@ -1,0 +1,129 @@
+//! `evsharp train`.
+
+mod flags;
+mod progress;
+
+use std::{
+    path::PathBuf,
+    sync::{Arc, atomic::AtomicBool},
+    time::Duration,
+};
+
+use anyhow::{Context, Result};
+use clap::Args;
+use evsharp::{Config, Size};
+use evsharp_train::{
+    data::{Dataset, Simulated, Source},
+    engine,
+    run::{ConfigFile, Outcome, Run, Surroundings},
+};
+use signal_hook::{
+    consts::{SIGINT, SIGTERM},
+    flag,
+};
+
+use crate::{device::DeviceOptions, engine::load_weights, report};
+
+/// What shells give for a command that Ctrl-C ended.
+const INTERRUPTED: i32 = 130;
+
+/// Train SAN on DATASET/train, with no sharp frames unless asked
+#[derive(Args)]
+#[command(mut_arg("precision", |arg| arg.help("How features and weights are multiplied; the trained ones stay f32")))]
+pub struct Arguments {
+    /// A folder whose train/ holds .npz samples [default: the config's root_path]
+    dataset: Option<PathBuf>,
+
+    /// The folder for weights, checkpoints, logs and previews [default: the config's checkpoint_root]
+    #[arg(short, long, value_name = "RUN")]
+    output: Option<PathBuf>,
+
+    /// Draw from the simulator, at --scale-factor, and read no dataset
+    #[arg(long, conflicts_with = "dataset")]
+    simulate: bool,
+
+    /// A YAML file of settings, such as the GEM authors'. Flags override it
+    #[arg(long, value_name = "FILE")]
+    config: Option<PathBuf>,
+
+    /// Start from these weights: a safetensors file or a PyTorch checkpoint
+    #[arg(long, value_name = "FILE")]
+    weights: Option<PathBuf>,
+
+    /// Go on with the run in RUN, or start it if it has not begun
+    #[arg(long)]
+    resume: bool,
+
+    #[command(flatten)]
+    flags: flags::Flags,
+
+    #[command(flatten, next_help_heading = "Resources, which may change on resuming")]
+    device: DeviceOptions,
+
+    /// Threads to compute with [default: one for each core]
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=1024))]
+    threads: Option<u16>,
+
+    /// The time between checkpoints
+    #[arg(long, value_name = "S", default_value_t = 60)]
+    checkpoint_seconds: u64,
+
+    /// Disk space in RUN for decoded pairs, which is freed on exit. Those beyond it are decoded on each use
+    #[arg(long, value_name = "GB", default_value_t = 32)]
+    cache_gb: u32,
+}
+
+pub fn run(arguments: &Arguments) -> Result<()> {
+    let mut file = arguments.config.as_deref().map(ConfigFile::read).transpose()?.unwrap_or_default();
+    file.overrides.extend(arguments.flags.overrides()?);
+    let folder = arguments.output.clone().or(file.run).context("name a folder for the run, with -o RUN")?;
+    let dataset = (!arguments.simulate)
+        .then(|| arguments.dataset.clone().or(file.dataset).context("name a DATASET, or pass --simulate"))
+        .transpose()?;
+    arguments.device.check()?;
+    let weights = arguments.weights.as_deref().map(load_weights).transpose()?;
+
+    let run = Run::open(&folder, &file.overrides, weights, arguments.resume)?;
+    let settings = run.settings();
+    let cache_bytes = u64::from(arguments.cache_gb) * 1_000_000_000;
+    let source: Box<dyn Source> = match dataset {
+        Some(dataset) => Box::new(Dataset::open(&dataset, settings.is_supervised(), &folder, cache_bytes)?),
+        None => Box::new(Simulated::new(settings.scale_factor.unwrap_or(1.0), settings.is_supervised())),
+    };
+    let threads = arguments.threads.unwrap_or(0).into();
+    let pixel = Size::new(1, 1);
+    let (config, gpu) = arguments.device.configure(Config::new(pixel, pixel).threads(threads));
+    let progress = progress::Progress::new(settings.batch_size);
+    let outcome = run.train(
+        &*source,
+        Surroundings {
+            compile: &|course, start, teacher| engine::compile(course, start, teacher, config, gpu.clone()),
+            initialise: &engine::initial_parameters,
+            threads,
+            checkpoint_interval: Duration::from_secs(arguments.checkpoint_seconds),
+            stop: &*stop_on_signals()?,
+            notify: &|notice| progress.show(notice),
+        },
+    );
+    drop(progress);
+
+    let Outcome { steps, skipped, finished } = outcome?;
+    if skipped > 0 {
+        report::remark("warning", format_args!("{skipped} of {steps} steps were not finite, and were skipped"));
+    }
+    if !finished {
+        report::remark("note", format_args!("stopped and saved after step {steps}; add --resume to go on"));
+        std::process::exit(INTERRUPTED);
+    }
+    report::result(format_args!("Trained for {steps} steps: {}", folder.join("weights.safetensors").display()))
+}
+
+/// A signal sets the flag, and a second Ctrl-C ends the process at once.
+fn stop_on_signals() -> Result<Arc<AtomicBool>> {
+    let stop = Arc::new(AtomicBool::new(false));
+    flag::register_conditional_shutdown(SIGINT, INTERRUPTED, stop.clone())?;
+    flag::register(SIGINT, stop.clone())?;
+    // Job schedulers send this one, some more than once, and follow it with SIGKILL themselves.
+    flag::register(SIGTERM, stop.clone())?;
+    Ok(stop)
+}
