@@ -27,14 +27,25 @@ pub enum Placement {
     Cpu,
     /// On the GPU of this name.
     Gpu(String),
-    /// On the processor, because [`Device::Auto`] found a GPU that failed in this way: it may be full, or taken.
+    /// On the processor, because [`Device::Auto`] found a GPU or a driver that failed in this way: it may be full,
+    /// taken, too old or broken.
     CpuAfter(EngineError),
 }
 
 impl Config {
     /// For users of `evsharp-core`: compiles any graph for this configuration's device, precision and threads.
     pub fn compile(&self, graph: &Graph, parameters: &Parameters) -> Result<Box<dyn Executor>> {
-        Ok(self.compile_then(None, graph, parameters, |_| Ok(()))?.executor)
+        self.compile_on(None, graph, parameters)
+    }
+
+    /// The same, on `gpu` if there is one.
+    pub fn compile_on(
+        &self,
+        gpu: Option<Arc<dyn driver::Device>>,
+        graph: &Graph,
+        parameters: &Parameters,
+    ) -> Result<Box<dyn Executor>> {
+        Ok(self.compile_then(gpu, graph, parameters, |_| Ok(()))?.executor)
     }
 
     /// `gpu` overrides the device. `reserve` takes more memory, so it too decides whether a GPU has room.
@@ -50,8 +61,8 @@ impl Config {
         let on_gpu = |gpu| reserved(self.compile_for(gpu, graph, parameters)?);
         match (gpu, self.device) {
             (Some(gpu), _) => on_gpu(gpu),
-            (None, Device::Cuda(ordinal)) => on_gpu(nvidia(ordinal)?),
-            (None, Device::Auto) if self.instruction_set.is_none() => match nvidia(0).and_then(on_gpu) {
+            (None, Device::Cuda(ordinal)) => on_nvidia(ordinal, on_gpu),
+            (None, Device::Auto) if self.instruction_set.is_none() => match on_nvidia(0, on_gpu) {
                 Err(Error::Engine(EngineError::NoDevice(cause))) if !self.suits_cpu() => {
                     Err(Error::Precision { precision: self.precision, cause: format!("there is none: {cause}") })
                 }
@@ -66,7 +77,13 @@ impl Config {
     }
 
     fn compile_for(&self, gpu: Arc<dyn driver::Device>, graph: &Graph, parameters: &Parameters) -> Result<Compiled> {
+        let learns = graph.filters().any(|filter| filter.home().is_some());
         let precision = match self.precision {
+            Precision::F16 if learns => {
+                return Err(EngineError::Unsupported("training in f16, whose gradients underflow,".into()).into());
+            }
+            Precision::Auto if learns && gpu.gpu().capability < 80 => evsharp_cuda::Precision::F32,
+            Precision::Auto if learns => evsharp_cuda::Precision::Bf16,
             Precision::F32 => evsharp_cuda::Precision::F32,
             Precision::Auto | Precision::F16 => evsharp_cuda::Precision::F16,
             Precision::Bf16 => evsharp_cuda::Precision::Bf16,
@@ -98,16 +115,16 @@ impl Config {
     }
 }
 
-/// A GPU stays open once it has been used, since making its context and loading the kernels take far longer than a frame.
-fn nvidia(ordinal: usize) -> Result<Arc<dyn driver::Device>> {
+/// A GPU stays open once it has taken work, since making its context and loading the kernels take far longer than a
+/// frame. One that has only failed is closed, since its context holds memory that others may need.
+fn on_nvidia(ordinal: usize, compile: impl FnOnce(Arc<dyn driver::Device>) -> Result<Compiled>) -> Result<Compiled> {
     static OPEN: Mutex<BTreeMap<usize, Arc<Nvidia>>> = Mutex::new(BTreeMap::new());
-    let mut open = OPEN.lock().unwrap_or_else(PoisonError::into_inner);
-    let gpu = match open.get(&ordinal) {
-        Some(gpu) => gpu.clone(),
-        None => Arc::new(Nvidia::new(ordinal)?),
-    };
-    open.insert(ordinal, gpu.clone());
-    Ok(gpu)
+    let open = || OPEN.lock().unwrap_or_else(PoisonError::into_inner);
+    let known = open().get(&ordinal).cloned();
+    let gpu = known.map_or_else(|| Nvidia::new(ordinal).map(Arc::new), Ok)?;
+    let compiled = compile(gpu.clone())?;
+    open().entry(ordinal).or_insert(gpu);
+    Ok(compiled)
 }
 
 fn map_arena(bytes: usize) -> Option<Region> {
