@@ -26,10 +26,16 @@ pub struct Dataset {
     checksum: u32,
     store: Store,
     store_folder: PathBuf,
-    /// The latest pass, with its seed and its order.
-    order: Mutex<Option<((u64, u64), Vec<usize>)>>,
+    latest_pass: Mutex<Option<Pass>>,
     /// Those not yet taken, and how many there have been.
     warnings: Mutex<(Vec<String>, usize)>,
+}
+
+/// One time through the files.
+struct Pass {
+    seed: u64,
+    number: u64,
+    order: Vec<usize>,
 }
 
 impl Dataset {
@@ -47,22 +53,22 @@ impl Dataset {
             checksum,
             store: Store::new(tempfile::tempfile_in(cache_folder).in_file(cache_folder)?, cache_bytes),
             store_folder: cache_folder.to_owned(),
-            order: Mutex::default(),
+            latest_pass: Mutex::default(),
             warnings: Mutex::default(),
         })
     }
 
     fn index(&self, seed: u64, draw: u64) -> usize {
         let count = self.files.len();
-        let (pass, place) = (draw / count as u64, (draw % count as u64) as usize);
-        let mut latest = lock(&self.order);
-        latest.take_if(|(key, _)| *key != (seed, pass));
-        let (_, order) = latest.get_or_insert_with(|| {
+        let (number, place) = (draw / count as u64, (draw % count as u64) as usize);
+        let mut latest = lock(&self.latest_pass);
+        latest.take_if(|pass| (pass.seed, pass.number) != (seed, number));
+        let pass = latest.get_or_insert_with(|| {
             let mut order = Vec::from_iter(0..count);
-            order.shuffle(&mut Purpose::Order.random(seed, pass));
-            ((seed, pass), order)
+            order.shuffle(&mut Purpose::Order.random(seed, number));
+            Pass { seed, number, order }
         });
-        order[place]
+        pass.order[place]
     }
 
     fn decode(&self, path: &Path) -> Result<Pair> {

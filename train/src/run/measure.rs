@@ -10,7 +10,7 @@ use crate::{
 };
 
 /// The part of a run's time that one measurement may take, and the most that is of any use.
-const SHARE_OF_RUN: f64 = 0.004;
+const SHARE_OF_RUN: f64 = 0.006;
 const LONGEST: f64 = 5.0;
 /// Small enough to leave the network as it is.
 const RATE: f32 = 1e-6;

@@ -1,9 +1,9 @@
 //! Crops, their orientations and their order.
 
-use std::{collections::BTreeSet, fs, path::Path, thread};
+use std::{collections::BTreeSet, thread};
 
 use evsharp::{ChannelOrder, Event, Size};
-use evsharp_train::data::{Batches, Dataset, Geometry, Shots, Simulated, Source};
+use evsharp_train::data::{Batches, Geometry, Shots, Simulated, Source};
 
 use crate::{Copies, assert_refused, image, square, still};
 
@@ -94,22 +94,4 @@ fn unsuitable_pairs_are_named() {
     assert_refused(with(40, 20).get(0), "still.npz: its 16x16 event pixels hold no crop of 20x20");
     assert_refused(with(8, 8).get(0), "its ratio is 2.00, but the first pair's is 1.00");
     assert_refused(Batches { supervised: true, ..source.batches(1) }.get(0), "needs sharp_imgs");
-}
-
-#[test]
-fn a_file_is_decoded_once_if_there_is_room_and_gives_the_same_crops_if_not() {
-    let folder = tempfile::tempdir().unwrap();
-    let (root, file) = (folder.path(), folder.path().join("train/a.npz"));
-    fs::create_dir(root.join("train")).unwrap();
-    fs::copy(Path::new(env!("CARGO_MANIFEST_DIR")).join("../cli/tests/fixtures/dataset/test/step.npz"), &file).unwrap();
-    let [roomy, cramped] = [1 << 20, 0].map(|room| Dataset::open(root, true, root, room).unwrap());
-    let crop = roomy.geometry().crop(square(5));
-    let get = |source, step| {
-        Batches { source, seed: 0, size: 3, crop, channel_order: ChannelOrder::Bgr, supervised: true }.get(step)
-    };
-    let expected = get(&cramped, 1).unwrap();
-    assert_ne!(get(&roomy, 0).unwrap(), expected);
-    fs::write(&file, "gone").unwrap();
-    assert_eq!(get(&roomy, 1).unwrap(), expected);
-    assert_refused(get(&cramped, 1), "a.npz: this is not an .npz sample");
 }

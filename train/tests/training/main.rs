@@ -2,6 +2,7 @@
 
 mod batches;
 mod config;
+mod datasets;
 mod pairs;
 mod pretender;
 mod runs;

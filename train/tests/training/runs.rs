@@ -37,7 +37,8 @@ struct Trial {
 impl Default for Trial {
     fn default() -> Self {
         let settings = json!({
-            "batch_size": 1, "roi_size": [8, 8], "first_stage_epoch": 3, "second_stage_cycle": 2, "second_stage_epoch": 2
+            "batch_size": 1, "roi_size": [8, 8],
+            "first_stage_epoch": 3, "second_stage_cycle": 2, "second_stage_epoch": 2
         });
         let loss = |_, time| if time % 5 == 0 { f32::NAN } else { time as f32 / 7.0 };
         Self { settings, weights: None, pairs: 2, loss, resume: true, stop_after: 0, learners: RefCell::default() }
@@ -122,6 +123,14 @@ fn endless_skipping_is_an_error_and_leaves_the_checkpoint() {
     assert_refused(trial.run(folder.path()), "50 steps in a row, up to step 50, were not finite");
     let outcome = Trial { loss: |_, _| 1.0, stop_after: 1, ..trial }.run(folder.path()).unwrap();
     assert_eq!((outcome.steps, outcome.skipped), (1, 0));
+}
+
+#[test]
+fn values_that_overflow_unnoticed_never_reach_a_checkpoint() {
+    let folder = tempfile::tempdir().unwrap();
+    let trial = Trial { loss: |_, _| 1.0, stop_after: 1, ..Trial::default() }.with(json!({ "lr": 3e38 }));
+    assert_refused(trial.run(folder.path()), "student/dec.conv.bias is no longer finite");
+    assert!(!folder.path().join("weights.safetensors").exists());
 }
 
 #[test]
