@@ -3,7 +3,7 @@
 use std::{error::Error, fs, path::PathBuf, time::Instant};
 
 use clap::{Parser, ValueEnum, value_parser};
-use evsharp::{Config, Deblurrer, Device, InstructionSet, Precision, Size};
+use evsharp::{Config, Deblurrer, Device, InstructionSet, Placement, Precision, Size};
 use evsharp_benches::{Kernels, Workload};
 use evsharp_core::passes;
 use evsharp_models::Pipeline;
@@ -91,7 +91,8 @@ impl Bench {
         if let Some(path) = &arguments.save {
             fs::write(path, sharp)?;
         }
-        let (bytes, gpu) = (deblurrer.memory(), deblurrer.gpu());
+        let bytes = deblurrer.memory();
+        let gpu = if let Placement::Gpu(name) = deblurrer.placement() { Some(name) } else { None };
         println!(
             "{}",
             json!({ "seconds": seconds, "start_seconds": start_seconds, "engine_bytes": bytes, "gpu": gpu })

@@ -87,15 +87,10 @@ fn operations(graph: &Graph, node: &Node, events: usize) -> u64 {
         Op::Implicit(_) => 4 * layers,
         Op::Edi(_) | Op::Eger(_) => 2 * events,
         Op::Map(_) => output.elements(),
-        Op::Adam(_)
-        | Op::ConvGradient(_)
-        | Op::DeformGradient(_)
-        | Op::Excerpt(_)
-        | Op::ImplicitGradient(_)
-        | Op::Reduce(_) => 0,
         Op::Mix(mix) => 2 * output.elements() * mix.matrix[0].len(),
         Op::Resample(resample) => {
             2 * output.elements() * (resample.rows.of(0).1.len() + resample.columns.of(0).1.len())
         }
+        op => unreachable!("no pipeline has {}", op.name()),
     }) as u64
 }

@@ -66,13 +66,7 @@ impl DeviceOptions {
     }
 
     pub fn deblurrer(self, method: Method, config: Config) -> evsharp::Result<Deblurrer> {
-        static WARNING: Once = Once::new();
-        let deblurrer = self.build(method, config)?;
-        if let Placement::CpuAfter(cause) = deblurrer.placement() {
-            WARNING
-                .call_once(|| report::remark("warning", format_args!("using the CPU, since the GPU failed: {cause}")));
-        }
-        Ok(deblurrer)
+        self.build(method, config).inspect(|deblurrer| warn_of_fallback(deblurrer.placement()))
     }
 
     fn build(self, method: Method, config: Config) -> evsharp::Result<Deblurrer> {
@@ -97,5 +91,13 @@ impl DeviceOptions {
             Device::Interpreter => return (config, Some(Arc::new(Interpreter::ampere()))),
         };
         (config.device(device), None)
+    }
+}
+
+/// Says so, once, if `auto` has had to give up a GPU.
+pub fn warn_of_fallback(placement: &Placement) {
+    static WARNING: Once = Once::new();
+    if let Placement::CpuAfter(cause) = placement {
+        WARNING.call_once(|| report::remark("warning", format_args!("using the CPU, since the GPU failed: {cause}")));
     }
 }

@@ -14,8 +14,10 @@ use evsharp_cuda::{Cuda, Nvidia, driver};
 use crate::{Config, Device, EngineError, Error, Precision, Result, pool::Pool};
 
 /// A compiled graph, and where it is.
-pub(crate) struct Compiled {
+pub struct Compiled {
+    /// What runs it.
     pub executor: Box<dyn Executor>,
+    /// Where.
     pub placement: Placement,
 }
 
@@ -35,17 +37,17 @@ pub enum Placement {
 impl Config {
     /// For users of `evsharp-core`: compiles any graph for this configuration's device, precision and threads.
     pub fn compile(&self, graph: &Graph, parameters: &Parameters) -> Result<Box<dyn Executor>> {
-        self.compile_on(None, graph, parameters)
+        Ok(self.compile_on(None, graph, parameters)?.executor)
     }
 
-    /// The same, on `gpu` if there is one.
+    /// The same, on `gpu` if there is one, and says where the graph has gone.
     pub fn compile_on(
         &self,
         gpu: Option<Arc<dyn driver::Device>>,
         graph: &Graph,
         parameters: &Parameters,
-    ) -> Result<Box<dyn Executor>> {
-        Ok(self.compile_then(gpu, graph, parameters, |_| Ok(()))?.executor)
+    ) -> Result<Compiled> {
+        self.compile_then(gpu, graph, parameters, |_| Ok(()))
     }
 
     /// `gpu` overrides the device. `reserve` takes more memory, so it too decides whether a GPU has room.

@@ -31,7 +31,7 @@ mod weights;
 pub use calibration::{Capture, calibration_frames, estimate_threshold};
 pub use config::{Config, Device, Precision};
 pub use deblurrer::{Deblurrer, Method, Shot};
-pub use device::Placement;
+pub use device::{Compiled, Placement};
 pub use error::{Error, Result};
 pub use evsharp_core::{
     Colour, Error as EngineError, Event, Parameter, Parameters, Samples, SamplesMut, Size, Span, cpu::InstructionSet,

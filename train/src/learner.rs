@@ -1,6 +1,6 @@
 //! What the training loop and the engine know of each other.
 
-use evsharp::{Event, Parameters, Result, San, Size, Span};
+use evsharp::{Event, Parameters, Placement, Result, San, Size, Span};
 
 /// One crop of a pair of frames. Images are in [0, 1], row by row, with the network's channels in its own order.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -95,6 +95,9 @@ pub struct Progress {
 pub trait Learner: Send {
     /// Takes one step of Adam on a batch. `small_frame` is an index into [`Course::small_frames`].
     fn step(&mut self, batch: &[Example], rate: f32, small_frame: usize) -> Result<Step>;
+
+    /// Where it works.
+    fn placement(&self) -> Placement;
 
     /// Copies out the student and its optimiser. A learner that starts from these goes on with the same bits.
     fn progress(&mut self) -> Result<Progress>;

@@ -22,7 +22,11 @@ use signal_hook::{
     flag,
 };
 
-use crate::{device::DeviceOptions, engine::load_weights, report};
+use crate::{
+    device::{DeviceOptions, warn_of_fallback},
+    engine::load_weights,
+    report,
+};
 
 /// What shells give for a command that Ctrl-C ended.
 const INTERRUPTED: i32 = 130;
@@ -97,7 +101,10 @@ pub fn run(arguments: &Arguments) -> Result<()> {
     let outcome = run.train(
         &*source,
         Surroundings {
-            compile: &|course, start, teacher| engine::compile(course, start, teacher, config, gpu.clone()),
+            compile: &|course, start, teacher| {
+                engine::compile(course, start, teacher, config, gpu.clone())
+                    .inspect(|learner| warn_of_fallback(&learner.placement()))
+            },
             initialise: &engine::initial_parameters,
             threads,
             checkpoint_interval: Duration::from_secs(arguments.checkpoint_seconds),

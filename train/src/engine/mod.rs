@@ -6,7 +6,7 @@ mod program;
 
 use std::sync::Arc;
 
-use evsharp::{Config, EngineError, Parameters, Result, Samples, Span, driver::Device};
+use evsharp::{Compiled, Config, EngineError, Parameters, Placement, Result, Samples, Span, driver::Device};
 use evsharp_core::{Executor, Stream, ops::Adam, passes};
 pub use initial::initial_parameters;
 use objective::{Pass, Picture};
@@ -25,18 +25,20 @@ pub fn compile(
     gpu: Option<Arc<dyn Device>>,
 ) -> Result<Box<dyn Learner>> {
     let (graph, program) = Program::new(course)?;
-    let mut executor = config.compile_on(gpu, &passes::optimise(graph), teacher.unwrap_or(&Parameters::new()))?;
+    let Compiled { mut executor, placement } =
+        config.compile_on(gpu, &passes::optimise(graph), teacher.unwrap_or(&Parameters::new()))?;
     let [first, second] = &start.moments;
     for (state, values) in program.states.into_iter().zip([&start.parameters, first, second]) {
         let is_fresh = values.is_empty() && state != program.learned.state();
         let flat = if is_fresh { vec![0.0; program.learned.count()] } else { program.learned.flatten(values)? };
         executor.write(state, (&flat).into())?;
     }
-    Ok(Box::new(Engine { executor, program, batch: course.batch, steps: start.steps, images: Vec::new() }))
+    Ok(Box::new(Engine { executor, placement, program, batch: course.batch, steps: start.steps, images: Vec::new() }))
 }
 
 struct Engine {
     executor: Box<dyn Executor>,
+    placement: Placement,
     program: Program,
     batch: usize,
     steps: u64,
@@ -107,6 +109,10 @@ impl Learner for Engine {
             gradient_norm: square.sqrt(),
             skipped,
         })
+    }
+
+    fn placement(&self) -> Placement {
+        self.placement.clone()
     }
 
     fn progress(&mut self) -> Result<Progress> {

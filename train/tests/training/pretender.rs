@@ -23,6 +23,10 @@ pub fn marks(parameters: &Parameters) -> [f32; 2] {
 }
 
 impl Learner for Pretender {
+    fn placement(&self) -> evsharp::Placement {
+        evsharp::Placement::Cpu
+    }
+
     fn step(&mut self, batch: &[Example], rate: f32, small_frame: usize) -> Result<Step> {
         let Progress { parameters, moments, steps } = &mut self.progress;
         let values = &mut parameters.get_mut(TENSOR).unwrap().values;

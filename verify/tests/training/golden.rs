@@ -143,7 +143,7 @@ pub fn adam_holds(gpu: Option<Arc<dyn driver::Device>>) {
     let states = [(); 3].map(|()| graph.state(Shape::flat(6)).unwrap());
     graph.assign_all(&states, Adam { clip: f32::INFINITY, decay: 0.0 }, &inputs).unwrap();
 
-    let mut executor = config().compile_on(gpu, &graph, &Parameters::new()).unwrap();
+    let mut executor = config().compile_on(gpu, &graph, &Parameters::new()).unwrap().executor;
     let mut parameters =
         Vec::from_iter(seeded::uniform(case.seed, "parameters").take(6).map(|u| (2.0 * u - 1.0) as f32));
     executor.write(states[0], (&parameters).into()).unwrap();

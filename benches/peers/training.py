@@ -1,0 +1,107 @@
+"""Times a first-stage step in evsharp and in PyTorch, one after the other, and prints a table.
+
+PyTorch gets the easy wins: channels last, fused Adam, one pass of the image encoder for the large blur, and batches
+that are ready on the device. evsharp's time is that of `evsharp train` on a dataset, loading included.
+"""
+
+import argparse
+import os
+import statistics
+import subprocess
+import tempfile
+import time
+from pathlib import Path
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+import san
+import seeded
+
+
+class Batched(san.San):
+    def corners(self, name: str, events: Tensor, image: Tensor) -> list[san.Corner]:
+        corners = (san.Corner(*(part.to(image.device) for part in at)) for at in super().corners(name, events, image))
+        return [at._replace(geometry=at.geometry.expand(len(image), -1, -1, -1)) for at in corners]
+
+    def loss(self, blur: Tensor, large_blur: Tensor, egers: list[Tensor]) -> Tensor:
+        large_levels = self.encode("im_enc", 2 * large_blur - 1)
+        sharpen = self.ratio(egers[0], self.encode("im_enc", 2 * blur - 1))
+        shorten, sharpen_large = (self.ratio(eger, large_levels) for eger in egers[1:])
+        return 50 * F.l1_loss((large_blur * shorten).clamp(0, 1), blur) + F.l1_loss(sharpen_large / sharpen, shorten)
+
+
+def time_pytorch(arguments: argparse.Namespace) -> float:
+    def tensor(array: seeded.Floats, copies: int = 1) -> Tensor:
+        x = torch.from_numpy(array.repeat(copies, 0)).to(arguments.device)
+        return x.contiguous(memory_format=torch.channels_last) if x.dim() == 4 else x
+
+    torch.backends.cudnn.benchmark = True
+    side, sensor = arguments.side, arguments.side // arguments.ratio
+    network = Batched({name: tensor(array).requires_grad_() for name, array in seeded.weights().items()})
+    optimiser = torch.optim.Adam(network.weights.values(), 1e-4, fused=True)
+    blur = tensor(seeded.frame(side, side), arguments.batch)
+    inputs = blur, (blur + blur.roll(3, -1)) / 2, [tensor(x, arguments.batch) for x in seeded.egers(sensor, sensor, 3)]
+    loss = torch.compile(network.loss) if arguments.compile else network.loss
+    seconds = []
+    for _ in range(1 + arguments.runs):
+        start = time.perf_counter()
+        with torch.autocast(arguments.device, torch.bfloat16, enabled=arguments.precision == "bf16"):
+            total = loss(*inputs)
+        optimiser.zero_grad()
+        torch.autograd.backward(total)
+        optimiser.step()
+        total.item()
+        seconds.append(time.perf_counter() - start)
+    return statistics.median(seconds[1:])
+
+
+def run(*command: object) -> tuple[float, float]:
+    """The seconds that a command takes, and its peak memory in MB, which starts from that of this process."""
+    start, process = time.perf_counter(), subprocess.Popen(list(map(str, command)), stdout=subprocess.DEVNULL)
+    _, status, usage = os.wait4(process.pid, 0)
+    if status != 0:
+        raise SystemExit(f"{command[0]} {command[1]} failed")
+    return time.perf_counter() - start, usage.ru_maxrss * 1024 / 1e6
+
+
+def time_evsharp(arguments: argparse.Namespace, folder: Path) -> tuple[float, float]:
+    """A long run less a run of one step, so that starting and saving cancel."""
+    side, data = arguments.side + 16 * arguments.ratio, folder / "data"
+    run(
+        arguments.evsharp, "simulate", "-o", data, "--ratio", arguments.ratio, "--size", f"{side}x{side}", "--train", 64
+    )
+    options = ["--stage", 1, "--first-stage-epoch", 1, "--batch-size", arguments.batch]
+    options += ["--roi-size", arguments.side // arguments.ratio]
+    options += ["--device", arguments.device, "--precision", arguments.precision]
+    _, (short, _), (long, megabytes) = (
+        run(arguments.evsharp, "train", data, "-o", folder / str(index), "--epoch-steps", steps, *options)
+        for index, steps in enumerate([1, 1, 1 + arguments.steps])
+    )
+    return (long - short) / arguments.steps, megabytes
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--evsharp", type=Path, default=Path(__file__).parents[2] / "target/release/evsharp")
+    parser.add_argument("--side", type=int, default=256, help="of the crops, in frame pixels")
+    parser.add_argument("--ratio", type=int, default=4)
+    parser.add_argument("--batch", type=int, default=4)
+    parser.add_argument("--device", choices=["cpu", "cuda"], default="cpu")
+    parser.add_argument("--precision", choices=["f32", "bf16"], default="f32")
+    parser.add_argument("--compile", action="store_true", help="uses torch.compile")
+    parser.add_argument("--runs", type=int, default=2, help="PyTorch's steps, after one to warm up")
+    parser.add_argument("--steps", type=int, default=20, help="evsharp's steps")
+    arguments = parser.parse_args()
+
+    with tempfile.TemporaryDirectory() as folder:
+        ours, megabytes = time_evsharp(arguments, Path(folder))
+    theirs = time_pytorch(arguments)
+    print("| batch | crop | ratio | PyTorch, s | evsharp, s | speed-up | evsharp's peak memory, MB |\n|" + "---|" * 7)
+    work = f"{arguments.batch} | {arguments.side}x{arguments.side} | {arguments.ratio}"
+    print(f"| {work} | {theirs:.3g} | {ours:.3g} | {theirs / ours:.1f}x | {megabytes:.0f} |")
+
+
+if __name__ == "__main__":
+    main()
