@@ -56,6 +56,10 @@ impl Progress {
                 self.remark("note", &describe(plan, self.batch_size, taken));
                 self.bar.set_length(plan.steps());
             }
+            Notice::Kept { cycle, epoch, epochs } => {
+                let why = if epoch == epochs { "the last" } else { "which had the lowest loss" };
+                self.remark("note", &format!("{} keeps epoch {epoch} of {epochs}, {why}", phase_name(cycle)));
+            }
             Notice::Warning(warning) => self.remark("warning", warning),
             Notice::Stepped(Report { skipped: true, step, .. }) => {
                 state.skips += 1;
@@ -98,11 +102,15 @@ impl State {
             _ => (self.ends[1] - step) as f64,
         };
         let left = HumanDuration(Duration::try_from_secs_f64(seconds * steps_left).unwrap_or_default());
-        let phase = if number == 1 { "stage 1".into() } else { format!("cycle {cycle}") };
+        let phase = phase_name(cycle);
         let used = LOSS_NAMES.iter().zip(stage.losses).filter(|(_, loss)| *loss != 0.0);
         let losses = Vec::from_iter(used.map(|(name, loss)| format!("{name} {loss:.4}"))).join(" ");
         Some(format!("{phase}, epoch {epoch}, {losses}, {:.1} samples/s, {left:#} left", batch_size as f64 / seconds))
     }
+}
+
+fn phase_name(cycle: u64) -> String {
+    if cycle == 0 { "stage 1".into() } else { format!("cycle {cycle}") }
 }
 
 fn describe(plan: &Plan, batch_size: usize, taken: u64) -> String {

@@ -51,6 +51,9 @@ pub(super) struct Tally {
     /// The sum of this epoch's weighted losses, and their number.
     pub epoch_loss: (f32, u64),
     pub best_loss: Option<f32>,
+    /// The step that ended that epoch. Older checkpoints lack it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub best_step: Option<u64>,
     /// The lengths of the CSV log and the TensorBoard events. Whatever lies beyond is from steps that were lost.
     pub log_bytes: [u64; 2],
 }

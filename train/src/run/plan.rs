@@ -16,6 +16,8 @@ use crate::{
 const CROP_SIDE: f64 = 256.0;
 /// The paper warms up for 10 epochs of 210.
 const EPOCHS_PER_WARMUP_EPOCH: u64 = 21;
+/// Over fewer examples than this, an epoch's loss says more about the crops it drew than about the network.
+const LEAST_PAIRS_TO_COMPARE_EPOCHS: usize = 300;
 /// For a source that never repeats.
 const ENDLESS_EPOCH_STEPS: u64 = 250;
 
@@ -38,7 +40,7 @@ pub struct Plan {
     pub cycles: u64,
     /// Each cycle's epochs.
     pub cycle_epochs: u64,
-    /// Whether a phase hands on its lowest-loss epoch, and not its last. Only epochs on the same pairs compare.
+    /// Whether a phase hands on its lowest-loss epoch, and not its last. Only long epochs on the same pairs compare.
     pub keeps_best: bool,
 }
 
@@ -74,7 +76,7 @@ impl Plan {
             decay_epochs: settings.lr_decay_steps.unwrap_or(first_epochs.saturating_sub(warmup_epochs).max(1)),
             cycles: if settings.second_stage_epoch == 0 { 0 } else { settings.second_stage_cycle },
             cycle_epochs: settings.second_stage_epoch,
-            keeps_best: pass.is_some() && settings.epoch_steps.is_none(),
+            keeps_best: source.pairs() >= Some(LEAST_PAIRS_TO_COMPARE_EPOCHS) && settings.epoch_steps.is_none(),
         };
         if plan.steps() == 0 {
             return Err(Error::Settings("neither stage has any epochs, so there is nothing to train".into()));

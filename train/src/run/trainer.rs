@@ -29,7 +29,16 @@ pub enum Notice<'a> {
     Started(&'a Plan, u64),
     /// A step was taken, or skipped.
     Stepped(&'a Report),
-    /// A doubt about the data.
+    /// A phase ended, and hands on the student of one of its epochs.
+    Kept {
+        /// From 1, and 0 for stage 1.
+        cycle: u64,
+        /// The epoch, from 1.
+        epoch: u64,
+        /// How many the phase had.
+        epochs: u64,
+    },
+    /// A doubt about the data, or a failure that the run outlives.
     Warning(&'a str),
 }
 
@@ -178,6 +187,7 @@ impl Trainer<'_> {
             self.log.epoch(tally.steps, mean)?;
             if plan.keeps_best && tally.best_loss.is_none_or(|lowest| mean < lowest) {
                 (tally.best_loss, *best) = (Some(mean), learner.progress()?.parameters);
+                tally.best_step = Some(tally.steps);
             }
         }
         let interval = (plan.steps() / PREVIEWS_IN_A_RUN).max(LEAST_STEPS_BETWEEN_PREVIEWS);
@@ -192,10 +202,14 @@ impl Trainer<'_> {
     /// Leaves what the next phase starts from: the kept epoch's student, with fresh moments.
     fn end_phase(&mut self, learner: &mut dyn Learner, phase: &Phase) -> Result<()> {
         let Checkpoint { record, progress, teacher, best } = &mut self.state;
-        let parameters = match record.tally.best_loss.take() {
-            Some(_) => take(best),
-            None => learner.progress()?.parameters,
+        let (parameters, step) = match record.tally.best_loss.take() {
+            Some(_) => (take(best), record.tally.best_step.take()),
+            None => (learner.progress()?.parameters, Some(phase.steps.end)),
         };
+        if let Some(step) = step {
+            let [epoch, epochs] = [step, phase.steps.end].map(|end| record.plan.epoch(phase, end));
+            (self.surroundings.notify)(Notice::Kept { cycle: phase.cycle, epoch, epochs });
+        }
         *progress = Progress { parameters, ..Progress::default() };
         teacher.clear();
         if phase.steps.end == record.plan.steps() {

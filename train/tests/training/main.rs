@@ -7,6 +7,7 @@ mod pairs;
 mod pretender;
 mod runs;
 mod schedule;
+mod trial;
 
 use std::sync::Arc;
 

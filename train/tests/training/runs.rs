@@ -1,116 +1,53 @@
 //! Whole runs: teachers, skipped steps, stopping and resuming.
 
-use std::{
-    cell::RefCell,
-    fs,
-    path::Path,
-    sync::atomic::{AtomicBool, Ordering},
-    time::Duration,
-};
+use std::{cell::RefCell, fs};
 
-use evsharp::{San, Weights};
-use evsharp_train::{
-    Result,
-    run::{Notice, Outcome, Run, Surroundings},
-};
+use evsharp_train::run::{Outcome, Run};
 use safetensors::{Dtype, tensor::TensorView};
 use serde_json::{Value, json};
 
 use crate::{
-    Copies, assert_refused, overrides,
-    pretender::{Pretender, marks, zeros},
-    square, still,
+    assert_refused, overrides,
+    trial::{Trial, steps_behind, zero_weights},
 };
-
-/// Stage 1 for three epochs and two cycles of two, at two steps an epoch.
-struct Trial {
-    settings: Value,
-    weights: Option<Weights>,
-    pairs: usize,
-    loss: fn(f32, i64) -> f32,
-    resume: bool,
-    stop_after: u64,
-    /// For each learner: the steps behind its student, its teacher and its optimiser.
-    learners: RefCell<Vec<(f32, Option<f32>, u64)>>,
-}
-
-impl Default for Trial {
-    fn default() -> Self {
-        let settings = json!({
-            "batch_size": 1, "roi_size": [8, 8],
-            "first_stage_epoch": 3, "second_stage_cycle": 2, "second_stage_epoch": 2
-        });
-        let loss = |_, time| if time % 5 == 0 { f32::NAN } else { time as f32 / 7.0 };
-        Self { settings, weights: None, pairs: 2, loss, resume: true, stop_after: 0, learners: RefCell::default() }
-    }
-}
-
-impl Trial {
-    fn with(mut self, changes: Value) -> Self {
-        self.settings.as_object_mut().unwrap().extend(overrides(changes));
-        self
-    }
-
-    fn run(&self, folder: &Path) -> Result<Outcome> {
-        let stop = AtomicBool::new(false);
-        let surroundings = Surroundings {
-            compile: &|_, start, teacher| {
-                let teacher = teacher.map(marks);
-                self.learners.borrow_mut().push((marks(&start.parameters)[0], teacher.map(|t| t[0]), start.steps));
-                Ok(Box::new(Pretender { progress: start.clone(), teacher, loss: self.loss }))
-            },
-            initialise: &zeros,
-            threads: 1,
-            checkpoint_interval: Duration::MAX,
-            stop: &stop,
-            notify: &|notice| {
-                stop.store(
-                    matches!(notice, Notice::Stepped(report) if report.step == self.stop_after),
-                    Ordering::Relaxed,
-                );
-            },
-        };
-        let run = Run::open(folder, &overrides(self.settings.clone()), self.weights.clone(), self.resume)?;
-        run.train(&Copies::new(still(square(32), square(16)), self.pairs), surroundings)
-    }
-}
-
-fn steps_behind(file: impl AsRef<Path>) -> f32 {
-    marks(Weights::load(file).unwrap().parameters())[0]
-}
-
-fn zero_weights() -> Weights {
-    Weights::new(San::RELEASED, zeros(San::RELEASED, 0).unwrap()).unwrap()
-}
 
 #[test]
 fn each_cycle_starts_student_and_teacher_from_the_lowest_loss_with_fresh_moments() {
     let folder = tempfile::tempdir().unwrap();
     // Lowest in stage 1's second epoch, and rising from then on.
-    let trial = Trial { loss: |steps, _| (steps - 2.5).abs(), ..Trial::default() };
+    let trial = Trial { loss: |steps, _| (steps - 2.5).abs(), ..Trial::large() };
     assert_eq!(trial.run(folder.path()).unwrap(), Outcome { steps: 14, skipped: 0, finished: true });
     assert_eq!(trial.learners.take(), [(0.0, None, 0), (4.0, Some(4.0), 0), (6.0, Some(6.0), 0)]);
     assert_eq!(
         ["stage1", "weights"].map(|name| steps_behind(folder.path().join(format!("{name}.safetensors")))),
         [4.0, 8.0]
     );
+    assert_eq!(trial.kept.take(), [2, 1, 1]);
+}
+
+#[test]
+fn a_small_dataset_keeps_the_last_epoch() {
+    let folder = tempfile::tempdir().unwrap();
+    let trial = Trial { loss: |steps, _| steps, ..Trial::default() };
+    trial.run(folder.path()).unwrap();
+    assert_eq!((steps_behind(folder.path().join("weights.safetensors")), trial.kept.take()), (14.0, vec![3, 2, 2]));
 }
 
 #[test]
 fn a_run_that_stops_anywhere_ends_like_an_unbroken_one() {
     let [whole, broken] = [(); 2].map(|()| tempfile::tempdir().unwrap());
-    let expected = Trial::default().run(whole.path()).unwrap();
+    let expected = Trial::large().run(whole.path()).unwrap();
     assert!((1..7).contains(&expected.skipped));
     // Within an epoch, at its end, at the end of stage 1, and within a cycle.
     for stop_after in [3, 4, 6, 9] {
-        let outcome = Trial { stop_after, ..Trial::default() }.run(broken.path()).unwrap();
+        let outcome = Trial { stop_after, ..Trial::large() }.run(broken.path()).unwrap();
         assert_eq!((outcome.steps, outcome.finished), (stop_after, false));
         for log in ["log.csv", "events.out.tfevents.evsharp"].map(|name| broken.path().join(name)) {
             fs::write(&log, [fs::read(&log).unwrap(), b"99,1,0,a row that was lost\n100,1,".repeat(99)].concat())
                 .unwrap();
         }
     }
-    assert_eq!(Trial { settings: json!({}), ..Trial::default() }.run(broken.path()).unwrap(), expected);
+    assert_eq!(Trial { settings: json!({}), ..Trial::large() }.run(broken.path()).unwrap(), expected);
     for name in ["weights.safetensors", "checkpoint.safetensors", "log.csv", "run.json"] {
         assert!(fs::read(whole.path().join(name)).unwrap() == fs::read(broken.path().join(name)).unwrap(), "{name}");
     }
