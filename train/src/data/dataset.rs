@@ -4,14 +4,14 @@ use std::{
     fs::File,
     io::{self, Read, Seek, SeekFrom},
     path::{Path, PathBuf},
-    sync::{Arc, Mutex, MutexGuard, PoisonError},
+    sync::{Arc, Mutex},
 };
 
 use evsharp_io::{ReadOptions, Recording, Sample};
 use rand::seq::SliceRandom;
 
-use super::{Geometry, Pair, Shots, Source, random::Purpose, store::Store};
-use crate::{Error, Result, error::InFile};
+use super::{Geometry, Pair, Shots, Source, lock, random::Purpose, store::Store};
+use crate::{Result, error::InFile};
 
 /// A fault in one file is usually in all of them.
 const MOST_WARNINGS: usize = 8;
@@ -20,12 +20,11 @@ const DIRECTORY_BYTES: u64 = 4096;
 
 /// The `.npz` files of a dataset.
 pub struct Dataset {
-    files: Vec<(PathBuf, Mutex<Option<Arc<Pair>>>)>,
+    files: Vec<PathBuf>,
     with_sharp: bool,
     geometry: Geometry,
     checksum: u32,
     store: Store,
-    store_folder: PathBuf,
     latest_pass: Mutex<Option<Pass>>,
     /// Those not yet taken, and how many there have been.
     warnings: Mutex<(Vec<String>, usize)>,
@@ -47,12 +46,11 @@ impl Dataset {
         let first = Recording::open(&paths[0], &ReadOptions::default())?;
         let checksum = paths.iter().try_fold(0, |checksum, path| add_to_checksum(checksum, path).in_file(path))?;
         Ok(Self {
-            files: paths.into_iter().map(|path| (path, Mutex::default())).collect(),
+            store: Store::new(cache_folder, paths.len(), cache_bytes)?,
+            files: paths,
             with_sharp,
             geometry: Geometry { frame: first.size, sensor: first.sensor },
             checksum,
-            store: Store::new(tempfile::tempfile_in(cache_folder).in_file(cache_folder)?, cache_bytes),
-            store_folder: cache_folder.to_owned(),
             latest_pass: Mutex::default(),
             warnings: Mutex::default(),
         })
@@ -114,22 +112,12 @@ impl Source for Dataset {
     }
 
     fn pair(&self, seed: u64, draw: u64, _crop: Geometry) -> Result<Arc<Pair>> {
-        let (path, slot) = &self.files[self.index(seed, draw)];
-        let mut slot = lock(slot);
-        if let Some(pair) = &*slot {
-            return Ok(pair.clone());
-        }
-        let mut pair = self.decode(path)?;
-        let is_stored = self.store.take(&mut pair.bytes).map_err(|cause| {
-            Error::file(&self.store_folder, format!("decoded pairs cannot be kept here ({cause}); lower --cache-gb"))
-        })?;
-        let pair = Arc::new(pair);
-        *slot = is_stored.then(|| pair.clone());
-        Ok(pair)
+        let index = self.index(seed, draw);
+        self.store.get(index, || self.decode(&self.files[index]))
     }
 
     fn take_warnings(&self) -> Vec<String> {
-        std::mem::take(&mut lock(&self.warnings).0)
+        lock(&self.warnings).0.drain(..).chain(self.store.take_warning()).collect()
     }
 }
 
@@ -140,8 +128,4 @@ fn add_to_checksum(checksum: u32, path: &Path) -> io::Result<u32> {
     file.seek(SeekFrom::Start(length.saturating_sub(DIRECTORY_BYTES)))?;
     file.read_to_end(&mut bytes)?;
     Ok(crc32c::crc32c_append(checksum, &bytes))
-}
-
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

@@ -11,7 +11,7 @@ mod simulated;
 mod store;
 mod timeline;
 
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 pub use batches::{Batch, Batches};
 pub use crop::Geometry;
@@ -39,4 +39,8 @@ pub trait Source: Sync {
     fn take_warnings(&self) -> Vec<String> {
         Vec::new()
     }
+}
+
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

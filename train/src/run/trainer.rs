@@ -129,7 +129,11 @@ impl Trainer<'_> {
         let mut learner = (self.surroundings.compile)(&course, progress, course.needs_teacher().then_some(teacher))?;
         thread::scope(|scope| {
             for batch in self.batches.ahead(scope, steps) {
-                let batch = batch.or_else(|error| self.save_from(&mut *learner).and(Err(error)))?;
+                let batch = batch.inspect_err(|_| {
+                    if let Err(error) = self.save_from(&mut *learner) {
+                        self.warn(&format!("the run could not be saved: {error}"));
+                    }
+                })?;
                 self.step(&mut *learner, &course, phase, &batch)?;
                 let tally = &self.state.record.tally;
                 if tally.skipped_in_a_row >= MOST_SKIPS_IN_A_ROW {
@@ -173,9 +177,8 @@ impl Trainer<'_> {
         let (step, stage, cycle) = (tally.steps, phase.stage(), phase.cycle);
         let report = Report { step, stage, cycle, epoch: epoch + 1, rate, loss, losses, gradient_norm, skipped };
         self.log.step(&report)?;
-        let notify = self.surroundings.notify;
-        self.batches.source.take_warnings().iter().for_each(|warning| notify(Notice::Warning(warning)));
-        notify(Notice::Stepped(&report));
+        self.batches.source.take_warnings().iter().for_each(|warning| self.warn(warning));
+        (self.surroundings.notify)(Notice::Stepped(&report));
         Ok(())
     }
 
@@ -242,6 +245,10 @@ impl Trainer<'_> {
         self.folder.write("weights.safetensors", &self.state.weights()?.to_safetensors()?)?;
         self.saved_at = Instant::now();
         Ok(())
+    }
+
+    fn warn(&self, warning: &str) {
+        (self.surroundings.notify)(Notice::Warning(warning));
     }
 
     fn is_told_to_stop(&self) -> bool {

@@ -3,6 +3,7 @@
 mod batches;
 mod config;
 mod datasets;
+mod failures;
 mod pairs;
 mod pretender;
 mod runs;
