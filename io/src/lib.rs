@@ -24,4 +24,4 @@ pub use image::{Image, Pixels};
 pub use options::{ColumnOrder, ReadOptions, TimeUnit};
 pub use output::{write_atomically, write_frame_table, write_recording};
 pub use recording::Recording;
-pub use sample::{NewSample, Sample, SharpFrame, list_samples};
+pub use sample::{NewSample, Sample, SampleOutline, SharpFrame, list_samples};

@@ -36,6 +36,17 @@ impl Archive {
         names.find_map(|name| name.strip_suffix(file).filter(|folder| folder.ends_with('/')).map(str::to_owned))
     }
 
+    /// At most the first `length` bytes of a member, unverified, or `None` if there is no such member.
+    pub(crate) fn read_start(&mut self, name: &str, length: u64) -> Parsed<Option<Vec<u8>>> {
+        let member = match self.zip.by_name(name) {
+            Err(ZipError::FileNotFound) => return Ok(None),
+            member => member.map_err(|cause| cause.to_string())?,
+        };
+        let mut bytes = Vec::new();
+        member.take(length).read_to_end(&mut bytes).map_err(|cause| format!("the data is damaged ({cause})"))?;
+        Ok(Some(bytes))
+    }
+
     /// A member's bytes, verified against its checksum, or `None` if there is no such member.
     pub(crate) fn read(&mut self, name: &str) -> Parsed<Option<Vec<u8>>> {
         let member = match self.zip.by_name(name) {

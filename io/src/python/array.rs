@@ -154,6 +154,11 @@ impl<'a> Array<'a> {
     }
 }
 
+/// The shape that the start of an `.npy` file states.
+pub(crate) fn npy_shape(start: &[u8]) -> Parsed<Vec<usize>> {
+    Ok(split_npy(start)?.0.shape().iter().map(|&axis| axis as usize).collect())
+}
+
 /// The dictionary that `numpy.save` wraps in an array of one object.
 pub(crate) fn pickled_dictionary(npy: &[u8]) -> Parsed<(Pickle<'_>, Id)> {
     const EXPECTED: &str = "it is not a pickled dictionary";

@@ -1,6 +1,7 @@
 //! The `.npz` samples of GEM's authors, read as their release reads them so that its figures reproduce.
 
 mod checks;
+mod outline;
 mod write;
 
 use std::{
@@ -19,6 +20,7 @@ use crate::{
     recording::{Frame, same_format},
 };
 
+pub use outline::SampleOutline;
 pub use write::NewSample;
 
 /// Two consecutive blurry frames with their events and ground truth.
@@ -89,7 +91,7 @@ impl Npz {
     }
 
     fn required<T>(&mut self, key: &str, parse: impl FnOnce(&[u8]) -> Parsed<T>) -> Parsed<T> {
-        self.optional(key, parse)?.ok_or_else(|| format!("key {key} is missing, so this is not a sample"))
+        self.optional(key, parse)?.ok_or_else(|| missing(key))
     }
 
     fn scalar(&mut self, key: &str) -> Parsed<Number> {
@@ -110,6 +112,16 @@ impl Npz {
         span.map(|(start, end)| Span::new(start, end)).ok_or_else(|| fault("is not a span of time"))
     }
 
+    /// The stated ratio, and the sensor that it makes for frames of `size`.
+    fn grid(&mut self, size: Size) -> Parsed<(f64, Size)> {
+        let scale = self.scalar("scale_factor")?.to_f64();
+        let [width, height] = [size.width, size.height].map(|side| (side as f64 / scale) as usize);
+        if !(scale >= 1.0 && width.min(height) >= 1 && width.max(height) <= crate::grid::LONGEST_SIDE) {
+            return Err(format!("key scale_factor: {scale} makes no event grid for frames of {size}"));
+        }
+        Ok((scale, Size::new(width, height)))
+    }
+
     fn recording(&mut self, path: &Path) -> Parsed<Recording> {
         let first = self.required("blur1", blurry_frame)?;
         let (size, colour) = (first.size, first.colour);
@@ -118,12 +130,7 @@ impl Npz {
             same_format((image.size, image.colour), (size, colour)).map(|()| image)
         })?;
         let exposures = vec![self.exposure(1)?, self.exposure(2)?];
-        let scale = self.scalar("scale_factor")?.to_f64();
-        let [width, height] = [size.width, size.height].map(|side| (side as f64 / scale) as usize);
-        if !(scale >= 1.0 && width.min(height) >= 1 && width.max(height) <= crate::grid::LONGEST_SIDE) {
-            return Err(format!("key scale_factor: {scale} makes no event grid for frames of {size}"));
-        }
-        let sensor = Size::new(width, height);
+        let (scale, sensor) = self.grid(size)?;
         let (events, warning) = self.required("events", |npy| events(npy, sensor, &exposures))?;
         let doubts = checks::scale_factor(scale, sensor, [&first, &second], &events)?;
         Ok(Recording {
@@ -157,11 +164,21 @@ impl Npz {
     }
 }
 
+fn missing(key: &str) -> String {
+    format!("key {key} is missing, so this is not a sample")
+}
+
 fn blurry_frame(npy: &[u8]) -> Parsed<Image> {
     let array = Array::from_npy(npy)?;
-    match array.shape[..] {
-        [1 | 3, _, _] if array.len() > 0 => image(&array, 0),
-        _ => Err(format!("its shape is {:?}, but must be C x H x W with 1 or 3 channels", array.shape)),
+    frame_format(&array.shape)?;
+    image(&array, 0)
+}
+
+fn frame_format(shape: &[usize]) -> Parsed<(Size, Colour)> {
+    match *shape {
+        [1, height @ (1..), width @ (1..)] => Ok((Size::new(width, height), Colour::Grey)),
+        [3, height @ (1..), width @ (1..)] => Ok((Size::new(width, height), Colour::Rgb)),
+        _ => Err(format!("its shape is {shape:?}, but must be C x H x W with 1 or 3 channels")),
     }
 }
 

@@ -31,6 +31,17 @@ impl Geometry {
         self.frame.height as f64 / self.sensor.height as f64
     }
 
+    /// The largest part that is at `ratio`, without the frame pixels that are left over when it does not divide them.
+    pub(super) fn at_ratio(self, ratio: f64) -> Self {
+        let scaled = |pixels: usize| pixels as f64 * ratio;
+        let period = (1..=LONGEST_PERIOD).find(|&pixels| (scaled(pixels) - scaled(pixels).round()).abs() < 1e-6);
+        let [across, down] = self.axes().map(|Axis { frame, sensor }| {
+            let sensor = sensor - period.filter(|&period| period <= sensor).map_or(0, |period| sensor % period);
+            Axis { frame: frame.min(scaled(sensor).round() as usize), sensor }
+        });
+        Self { frame: Size::new(across.frame, down.frame), sensor: Size::new(across.sensor, down.sensor) }
+    }
+
     /// A crop of `sensor` event pixels, or of a few less if it must be to end on the edge of a frame pixel.
     pub fn crop(self, sensor: Size) -> Self {
         let [(width, frame_width), (height, frame_height)] =
@@ -38,7 +49,10 @@ impl Geometry {
                 let side = (side / axis.period()).max(1) * axis.period();
                 (side, axis.to_frame(side))
             });
-        Self { frame: Size::new(frame_width, frame_height), sensor: Size::new(width, height) }
+        // Rounding must not cost a square crop its transposes.
+        let side = frame_width.min(frame_height);
+        let frame = if width == height { Size::new(side, side) } else { Size::new(frame_width, frame_height) };
+        Self { frame, sensor: Size::new(width, height) }
     }
 
     /// Windows for `crop` in the frame and the sensor, or why there are none.
@@ -49,11 +63,12 @@ impl Geometry {
                 let Self { sensor, .. } = self;
                 return Err(format!("its {sensor} event pixels hold no crop of {}; lower --roi-size", crop.sensor));
             }
-            if whole.to_frame(part.sensor).abs_diff(part.frame) > 1 {
-                return Err(format!("its ratio is {:.2}, but the first pair's is {:.2}", self.ratio(), crop.ratio()));
+            if !whole.has_ratio_of(part) {
+                let describe = |sizes: Self| format!("{} frame pixels over {} event pixels", sizes.frame, sizes.sensor);
+                return Err(format!("its {} are at another ratio than the crop's {}", describe(self), describe(crop)));
             }
             let start = random.random_range(0..=(whole.sensor - part.sensor) / whole.period()) * whole.period();
-            *origin = (whole.to_frame(start).min(whole.frame - part.frame), start);
+            *origin = (whole.frame_start(part, start).min(whole.frame - part.frame), start);
         }
         let [across, down] = origins;
         Ok([
@@ -78,6 +93,22 @@ impl Axis {
     /// The nearest edge between frame pixels to an edge between event pixels.
     fn to_frame(self, edge: usize) -> usize {
         (2 * edge * self.frame + self.sensor) / (2 * self.sensor)
+    }
+
+    /// Whether `part` is within a pixel of some ratio that gives this sensor, which is the frame over it rounded down.
+    fn has_ratio_of(self, part: Self) -> bool {
+        let least = part.sensor * self.frame / (self.sensor + 1);
+        (least.saturating_sub(1)..=self.to_frame(part.sensor) + 1).contains(&part.frame)
+    }
+
+    /// Where `part` starts in the frame, if it starts at `start` in the sensor.
+    fn frame_start(self, part: Self, start: usize) -> usize {
+        if self.to_frame(part.sensor) == part.frame {
+            return self.to_frame(start);
+        }
+        // The sensor is stretched over the frame, so the windows differ in length. A shared centre halves the error.
+        ((2 * start + part.sensor) * self.frame + self.sensor).saturating_sub(part.frame * self.sensor)
+            / (2 * self.sensor)
     }
 
     /// The event pixels from one shared edge to the next. Where those are rare, rounding has to do.

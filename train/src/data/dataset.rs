@@ -7,10 +7,11 @@ use std::{
     sync::{Arc, Mutex},
 };
 
+use evsharp::Size;
 use evsharp_io::{ReadOptions, Recording, Sample};
 use rand::seq::SliceRandom;
 
-use super::{Geometry, Pair, Shots, Source, lock, random::Purpose, store::Store};
+use super::{Geometry, Pair, Shots, Source, lock, random::Purpose, store::Store, survey::Survey};
 use crate::{Result, error::InFile};
 
 /// A fault in one file is usually in all of them.
@@ -22,7 +23,7 @@ const DIRECTORY_BYTES: u64 = 4096;
 pub struct Dataset {
     files: Vec<PathBuf>,
     with_sharp: bool,
-    geometry: Geometry,
+    survey: Survey,
     checksum: u32,
     store: Store,
     latest_pass: Mutex<Option<Pass>>,
@@ -38,18 +39,18 @@ struct Pass {
 }
 
 impl Dataset {
-    /// Lists `folder/train`. Sharp frames are read only `with_sharp`.
+    /// Lists `folder/train` and checks each file's headers. Sharp frames are read only `with_sharp`.
     ///
     /// Decoded pairs go to a nameless file of at most `cache_bytes` in `cache_folder`. The rest are decoded each time.
     pub fn open(folder: &Path, with_sharp: bool, cache_folder: &Path, cache_bytes: u64) -> Result<Self> {
         let paths = evsharp_io::list_samples(folder, "train")?;
-        let first = Recording::open(&paths[0], &ReadOptions::default())?;
+        let survey = Survey::of(&paths, with_sharp)?;
         let checksum = paths.iter().try_fold(0, |checksum, path| add_to_checksum(checksum, path).in_file(path))?;
         Ok(Self {
             store: Store::new(cache_folder, paths.len(), cache_bytes)?,
             files: paths,
             with_sharp,
-            geometry: Geometry { frame: first.size, sensor: first.sensor },
+            survey,
             checksum,
             latest_pass: Mutex::default(),
             warnings: Mutex::default(),
@@ -100,7 +101,11 @@ impl Dataset {
 
 impl Source for Dataset {
     fn geometry(&self) -> Geometry {
-        self.geometry
+        self.survey.geometry
+    }
+
+    fn too_small(&self, wanted: Size) -> Option<String> {
+        self.survey.too_small(&self.files, wanted)
     }
 
     fn pairs(&self) -> Option<usize> {

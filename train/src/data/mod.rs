@@ -9,9 +9,12 @@ mod pair;
 mod random;
 mod simulated;
 mod store;
+mod survey;
 mod timeline;
 
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use evsharp::Size;
 
 pub use batches::{Batch, Batches};
 pub use crop::Geometry;
@@ -23,8 +26,13 @@ use crate::Result;
 
 /// An endless sequence of pairs.
 pub trait Source: Sync {
-    /// The sizes of a whole pair, which bound a crop and set its ratio.
+    /// The sizes that fit into every pair, which bound a crop and set its ratio.
     fn geometry(&self) -> Geometry;
+
+    /// Which pairs keep a crop below `wanted` event pixels, if the others would allow a larger one.
+    fn too_small(&self, _wanted: Size) -> Option<String> {
+        None
+    }
 
     /// How many different pairs there are, if they repeat.
     fn pairs(&self) -> Option<usize>;

@@ -63,7 +63,7 @@ impl Phase {
 impl Plan {
     /// The schedule as the settings give it, with no regard to `minutes`.
     pub fn new(settings: &Settings, source: &dyn Source) -> Result<Self> {
-        let Geometry { frame, sensor } = crop(settings, source.geometry())?;
+        let Geometry { frame, sensor } = crop(settings, source)?;
         let pass = source.pairs().map(|pairs| pairs.div_ceil(settings.batch_size) as u64);
         let first_epochs = settings.first_stage_epoch;
         let warmup_epochs = settings.warmup_epoch.unwrap_or(first_epochs.div_ceil(EPOCHS_PER_WARMUP_EPOCH));
@@ -159,19 +159,28 @@ impl Plan {
     }
 }
 
-fn crop(settings: &Settings, whole: Geometry) -> Result<Geometry> {
+/// The crop in event pixels, if the data were large enough.
+pub(super) fn wanted_crop(settings: &Settings, whole: Geometry) -> Size {
+    let [height, width] = settings.roi_size.unwrap_or([((CROP_SIDE / whole.ratio()).round() as usize).max(1); 2]);
+    Size::new(width, height)
+}
+
+fn crop(settings: &Settings, source: &dyn Source) -> Result<Geometry> {
+    let whole = source.geometry();
     let (Geometry { frame, sensor }, ratio) = (whole, whole.ratio());
     if let Some(stated) = settings.scale_factor
         && sensor.height.abs_diff((frame.height as f32 / stated) as usize) > 1
     {
         return Err(Error::Settings(format!("scale_factor is {stated}, but the dataset's is {ratio:.2}")));
     }
-    let side = ((CROP_SIDE / ratio).round() as usize).min(sensor.width).min(sensor.height);
+    let wanted = wanted_crop(settings, whole);
+    let side = wanted.width.min(sensor.width).min(sensor.height);
     let [height, width] = settings.roi_size.unwrap_or([side; 2]);
     let may_shrink = settings.minutes.is_some() && settings.shrink_roi;
     if (height > sensor.height || width > sensor.width) && !may_shrink {
         let cause = format!("roi_size is {height} high and {width} wide, but the data has only {sensor} event pixels");
-        return Err(Error::Settings(cause));
+        let culprits = source.too_small(wanted).map(|culprits| format!("; {culprits}")).unwrap_or_default();
+        return Err(Error::Settings(cause + &culprits));
     }
     Ok(whole.crop(Size::new(width.min(sensor.width), height.min(sensor.height))))
 }

@@ -13,7 +13,9 @@ use super::{
     checkpoint::{self, Checkpoint, FORMAT_VERSION, Record, Tally},
     fit,
     folder::Folder,
-    measure, trainer,
+    measure,
+    plan::wanted_crop,
+    trainer,
 };
 use crate::{
     Error, Result,
@@ -103,6 +105,7 @@ impl Run {
             None => return Err(Error::Settings("stage 2 alone needs --weights, for its first teacher".into())),
         };
         let progress = Progress { parameters, ..Progress::default() };
+        let largest = plan.crop();
         if let Some(minutes) = settings.minutes {
             let (seconds, mut serial) = (f64::from(minutes) * 60.0, 0);
             let measure = |plan: &Plan, phase: &Phase| {
@@ -113,6 +116,11 @@ impl Run {
                 Ok((cost, seconds - self.opened.elapsed().as_secs_f64()))
             };
             plan = fit(&plan, settings, source.geometry(), measure)?;
+        }
+        if plan.crop() == largest
+            && let Some(culprits) = source.too_small(wanted_crop(settings, source.geometry()))
+        {
+            (surroundings.notify)(Notice::Warning(&format!("the crop is only {}: {culprits}", largest.frame)));
         }
         let record = Record {
             format_version: FORMAT_VERSION,

@@ -92,6 +92,22 @@ fn unsuitable_pairs_are_named() {
         ..source.batches(1)
     };
     assert_refused(with(40, 20).get(0), "still.npz: its 16x16 event pixels hold no crop of 20x20");
-    assert_refused(with(8, 8).get(0), "its ratio is 2.00, but the first pair's is 1.00");
+    assert_refused(with(8, 8).get(0), "16x16 event pixels are at another ratio than the crop's 8x8 frame pixels");
     assert_refused(Batches { supervised: true, ..source.batches(1) }.get(0), "needs sharp_imgs");
+}
+
+#[test]
+fn a_stretched_sensor_shares_its_crops_centre_with_the_frame() {
+    let (frame, sensor) = (Size::new(347, 260), Size::new(86, 65));
+    let ramp = image(frame, (0..frame.area()).map(|at| (at % 347) as f32 / 347.0).collect());
+    let events = vec![Event { t: 7, x: 43, y: 32, brighter: true }];
+    let source = Copies::new(Shots { frames: [ramp.clone(), ramp], events, ..still(frame, sensor) }, 1);
+    let crop = Geometry { frame: Size::new(256, 4 * 65), sensor: Size::new(64, 65) };
+    let batches = Batches { crop, channel_order: ChannelOrder::Grey, ..source.batches(16) };
+    for example in batches.get(0).unwrap().examples {
+        let (row, x) = (&example.blur[..256], f32::from(example.events[0].x));
+        let start = 43.0 - if row[0] < row[1] { x } else { 63.0 - x };
+        let centre = (row[127] + row[128]) / 2.0 * 347.0 + 0.5;
+        assert!((centre - (start + 32.0) * 347.0 / 86.0).abs() < 0.52, "{centre} from {start}");
+    }
 }

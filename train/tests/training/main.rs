@@ -8,6 +8,7 @@ mod pairs;
 mod pretender;
 mod runs;
 mod schedule;
+mod sizes;
 mod trial;
 
 use std::sync::Arc;
