@@ -37,6 +37,17 @@ pub enum Error {
         /// The last of them.
         step: u64,
     },
+    /// The final weights are saved, but what they compute is not finite.
+    #[error(
+        "training diverged: the final weights' output is not finite, and {skipped} of {steps} steps were skipped; \
+        start again with a lower --lr, or in f32"
+    )]
+    DivergedAtEnd {
+        /// The steps that were skipped.
+        skipped: u64,
+        /// All the steps.
+        steps: u64,
+    },
 }
 
 impl Error {

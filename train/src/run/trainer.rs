@@ -4,7 +4,7 @@ use std::{fs, mem::take, sync::atomic::Ordering, thread, time::Instant};
 
 use super::{
     Phase, Plan, Surroundings,
-    checkpoint::Checkpoint,
+    checkpoint::{Checkpoint, Tally},
     folder::{Folder, PREVIEWS},
     log::Log,
     preview, start,
@@ -113,8 +113,18 @@ pub(super) fn train(
         }
     }
     trainer.save()?;
-    let tally = &trainer.state.record.tally;
-    Ok(Outcome { steps: tally.steps, skipped: tally.skipped, finished: tally.steps == plan.steps() })
+    let Tally { steps, skipped, .. } = trainer.state.record.tally;
+    let finished = steps == plan.steps();
+    if finished {
+        match trainer.preview() {
+            Err(Error::Engine(evsharp::Error::Engine(evsharp_core::Error::NotFinite))) => {
+                return Err(Error::DivergedAtEnd { skipped, steps });
+            }
+            Err(error) => trainer.warn_of_preview(&error),
+            Ok(()) => {}
+        }
+    }
+    Ok(Outcome { steps, skipped, finished })
 }
 
 impl Trainer<'_> {
@@ -197,7 +207,7 @@ impl Trainer<'_> {
         // The last preview shows the weights that are kept.
         if tally.steps.is_multiple_of(interval.next_multiple_of(plan.epoch_steps)) && tally.steps < plan.steps() {
             self.state.progress = learner.progress()?;
-            self.preview()?;
+            self.preview().unwrap_or_else(|error| self.warn_of_preview(&error));
         }
         Ok(())
     }
@@ -215,11 +225,10 @@ impl Trainer<'_> {
         }
         *progress = Progress { parameters, ..Progress::default() };
         teacher.clear();
-        if phase.steps.end == record.plan.steps() {
-            return self.preview();
-        }
-        if phase.stage() == 1 {
+        if phase.stage() == 1 && phase.steps.end < record.plan.steps() {
             self.folder.write("stage1.safetensors", &self.state.weights()?.to_safetensors()?)?;
+            // Stage 2 needs more memory, and may fail to start.
+            self.save()?;
         }
         Ok(())
     }
@@ -231,6 +240,10 @@ impl Trainer<'_> {
         fs::create_dir_all(&folder).in_file(&folder)?;
         image.write_png(&path)?;
         self.log.preview(step, image.size, &path)
+    }
+
+    fn warn_of_preview(&self, error: &Error) {
+        self.warn(&format!("there is no preview of step {}: {error}", self.state.record.tally.steps));
     }
 
     fn save_from(&mut self, learner: &mut dyn Learner) -> Result<()> {
