@@ -22,13 +22,10 @@ pub(super) struct Folder {
 }
 
 impl Folder {
-    /// Takes a new or empty folder, or with `resume` one that holds a checkpoint.
-    pub fn open(path: &Path, resume: bool) -> Result<Self> {
+    /// Takes a new or empty folder, or one that holds a checkpoint.
+    pub fn open(path: &Path) -> Result<Self> {
         fs::create_dir_all(path).in_file(path)?;
         let is_run = path.join(CHECKPOINT).exists();
-        if is_run && !resume {
-            return Err(Error::file(path, "there is a run here; pass --resume to go on with it, or choose another -o"));
-        }
         if !is_run && names(path)?.iter().any(|name| name != LOCK && !name.starts_with(UNFINISHED)) {
             return Err(Error::file(path, format!("it is not empty, and has no {CHECKPOINT}; choose another -o")));
         }
@@ -37,7 +34,7 @@ impl Folder {
         if let Err(TryLockError::WouldBlock) = lock.try_lock() {
             return Err(Error::file(path, "another process is training here"));
         }
-        for folder in [path.to_owned(), path.join(PREVIEWS)].iter().filter(|folder| is_run && folder.exists()) {
+        for folder in [path.to_owned(), path.join(PREVIEWS)].iter().filter(|folder| is_run && folder.is_dir()) {
             for name in names(folder)?.iter().filter(|name| name.starts_with(UNFINISHED)) {
                 fs::remove_file(folder.join(name)).in_file(folder)?;
             }
@@ -52,6 +49,12 @@ impl Folder {
 
     pub fn write_checkpoint(&self, checkpoint: &Checkpoint) -> Result<()> {
         self.write(CHECKPOINT, &checkpoint.encode().in_file(&self.path.join(CHECKPOINT))?)
+    }
+
+    /// Removes the previews of an attempt that saved no step.
+    pub fn clear_previews(&self) {
+        // They are only misleading, so one that stays is no reason not to train.
+        fs::remove_dir_all(self.path.join(PREVIEWS)).ok();
     }
 
     /// Replaces a file at once. The new one is on the disk first, so that even a power cut leaves one or the other.

@@ -56,22 +56,31 @@ impl Run {
     /// Takes `folder` for a new run, from `weights` or from scratch.
     ///
     /// With `resume` it goes on with the run that is there, if any. Settings and weights that are given must then be
-    /// that run's own.
-    pub fn open(folder: &Path, overrides: &Overrides, weights: Option<Weights>, resume: bool) -> Result<Self> {
+    /// that run's own, unless it has saved no step.
+    pub fn open(folder: &Path, overrides: &Overrides, mut weights: Option<Weights>, resume: bool) -> Result<Self> {
         let (opened, mut settings) = (Instant::now(), Settings::default().with(overrides)?);
-        let folder = Folder::open(folder, resume)?;
-        let saved = folder.read_checkpoint()?;
-        if let Some(Checkpoint { record, .. }) = &saved {
-            settings = record.settings.with(overrides)?;
-            if let Some((key, then, now)) = record.settings.difference(&settings) {
-                let then = if then.is_null() { "left at its default".into() } else { then.to_string() };
-                return Err(Error::file(&folder.path, format!("it cannot resume with {key} {now}, which was {then}")));
+        let folder = Folder::open(folder)?;
+        let mut saved = match folder.read_checkpoint() {
+            saved if resume => saved?,
+            Ok(saved) if saved.as_ref().is_none_or(|saved| saved.record.tally.steps == 0) => None,
+            _ => {
+                let cause = "there is a run here; pass --resume to go on with it, or choose another -o";
+                return Err(Error::file(&folder.path, cause));
             }
-            if weights.as_ref().is_some_and(|weights| Some(checkpoint::checksum(weights)) != record.first_weights) {
-                return Err(Error::file(
-                    &folder.path,
-                    "it cannot resume with these --weights, since it began with others",
-                ));
+        };
+        if let Some(checkpoint @ Checkpoint { record, .. }) = &saved {
+            settings = record.settings.with(overrides)?;
+            let conflict = conflict(record, &settings, weights.as_ref());
+            if record.tally.steps == 0 {
+                // It may have to begin again, and what was not repeated still holds then.
+                if weights.is_none() && record.first_weights.is_some() {
+                    weights = Some(checkpoint.weights()?);
+                }
+                if conflict.is_some() {
+                    saved = None;
+                }
+            } else if let Some(conflict) = conflict {
+                return Err(Error::file(&folder.path, format!("it cannot resume with {conflict}")));
             }
         }
         Ok(Self { folder, settings, weights, saved, opened })
@@ -86,12 +95,12 @@ impl Run {
     pub fn train(mut self, source: &dyn Source, surroundings: Surroundings<'_>) -> Result<Outcome> {
         let checkpoint = match self.saved.take() {
             Some(saved) if saved.record.data == source.fingerprint() => saved,
-            Some(Checkpoint { record, .. }) => {
+            Some(Checkpoint { record, .. }) if record.tally.steps > 0 => {
                 let cause =
                     format!("it cannot resume on other data: {}, and not {}", source.fingerprint(), record.data);
                 return Err(Error::file(&self.folder.path, cause));
             }
-            None => self.begin(source, surroundings)?,
+            _ => self.begin(source, surroundings)?,
         };
         trainer::train(&self.folder, checkpoint, source, surroundings)
     }
@@ -149,6 +158,16 @@ impl Run {
         }
         Ok(network)
     }
+}
+
+/// What was given that is not the saved run's own.
+fn conflict(record: &Record, settings: &Settings, weights: Option<&Weights>) -> Option<String> {
+    if let Some((key, then, now)) = record.settings.difference(settings) {
+        let then = if then.is_null() { "left at its default".into() } else { then.to_string() };
+        return Some(format!("{key} {now}, which was {then}"));
+    }
+    let are_others = weights.is_some_and(|weights| Some(checkpoint::checksum(weights)) != record.first_weights);
+    are_others.then(|| "these --weights, since it began with others".into())
 }
 
 pub(super) fn batches<'a>(source: &'a dyn Source, settings: &Settings, plan: &Plan, network: San) -> Batches<'a> {

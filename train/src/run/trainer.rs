@@ -100,6 +100,7 @@ pub(super) fn train(
     let shown = batches.get(0)?.examples;
     if record.tally.steps == 0 {
         folder.write_checkpoint(&state)?;
+        folder.clear_previews();
     }
     let description = serde_json::json!({ "settings": record.settings, "plan": plan, "data": record.data });
     folder.write("run.json", format!("{description:#}\n").as_bytes())?;

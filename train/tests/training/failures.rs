@@ -74,3 +74,18 @@ fn final_weights_that_overflow_are_saved_and_called_diverged() {
     assert_refused(trial.run_on(&source, folder.path()), "output is not finite, and 5 of 14 steps were skipped");
     assert_eq!(steps_behind(folder.path().join("weights.safetensors")), 9.0);
 }
+
+#[test]
+fn a_run_that_took_no_step_has_not_begun() {
+    for (resume, settings, pairs, steps) in [
+        (false, json!({ "batch_size": 1, "first_stage_epoch": 1, "second_stage_cycle": 0 }), 2, 2),
+        (true, json!({ "batch_size": 1 }), 2, 8),
+        (true, json!({}), 4, 8),
+    ] {
+        let folder = tempfile::tempdir().unwrap();
+        let first = Trial { largest_batch: 1, weights: Some(zero_weights()), ..Trial::default() };
+        let first = first.with(json!({ "batch_size": 2, "first_stage_epoch": 0 }));
+        assert_refused(first.run(folder.path()), "memory");
+        assert_eq!(Trial { resume, settings, pairs, ..Trial::default() }.run(folder.path()).unwrap().steps, steps);
+    }
+}

@@ -29,6 +29,8 @@ pub struct Trial {
     pub loss: fn(f32, i64) -> f32,
     pub resume: bool,
     pub stop_after: u64,
+    /// A larger batch fails to compile.
+    pub largest_batch: usize,
     /// For each learner: the steps behind its student, its teacher and its optimiser.
     pub learners: RefCell<Vec<(f32, Option<f32>, u64)>>,
     /// The epoch that each phase kept.
@@ -50,6 +52,7 @@ impl Default for Trial {
             loss,
             resume: true,
             stop_after: 0,
+            largest_batch: usize::MAX,
             learners: RefCell::default(),
             kept: RefCell::default(),
             warnings: RefCell::default(),
@@ -75,7 +78,10 @@ impl Trial {
     pub fn run_on(&self, source: &dyn Source, folder: &Path) -> Result<Outcome> {
         let stop = AtomicBool::new(false);
         let surroundings = Surroundings {
-            compile: &|_, start, teacher| {
+            compile: &|course, start, teacher| {
+                if course.batch > self.largest_batch {
+                    return Err(evsharp_core::Error::OutOfMemory { bytes: course.batch }.into());
+                }
                 let teacher = teacher.map(marks);
                 self.learners.borrow_mut().push((marks(&start.parameters)[0], teacher.map(|t| t[0]), start.steps));
                 Ok(Box::new(Pretender { progress: start.clone(), teacher, loss: self.loss }))
