@@ -60,9 +60,12 @@ impl Folder {
     /// Replaces a file at once. The new one is on the disk first, so that even a power cut leaves one or the other.
     pub fn write(&self, name: &str, bytes: &[u8]) -> Result<()> {
         let (unfinished, path) = (self.path.join(UNFINISHED), self.path.join(name));
-        let mut file = File::create(&unfinished).in_file(&path)?;
-        file.write_all(bytes).and_then(|()| file.sync_data()).in_file(&path)?;
-        fs::rename(unfinished, &path).in_file(&path)
+        let written =
+            File::create(&unfinished).and_then(|mut file| file.write_all(bytes).and_then(|()| file.sync_data()));
+        written.and_then(|()| fs::rename(&unfinished, &path)).in_file(&path).inspect_err(|_| {
+            // It holds space on a disk that may be full. The first failure is the one to report.
+            fs::remove_file(&unfinished).ok();
+        })
     }
 }
 

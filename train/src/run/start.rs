@@ -162,9 +162,16 @@ impl Run {
 
 /// What was given that is not the saved run's own.
 fn conflict(record: &Record, settings: &Settings, weights: Option<&Weights>) -> Option<String> {
-    if let Some((key, then, now)) = record.settings.difference(settings) {
+    // This one only says whether `roi_size` came as a flag, which matters only if `minutes` then shrank the crop.
+    let shrink_roi = record.settings.shrink_roi;
+    if let Some((key, then, now)) = record.settings.difference(&Settings { shrink_roi, ..settings.clone() }) {
         let then = if then.is_null() { "left at its default".into() } else { then.to_string() };
         return Some(format!("{key} {now}, which was {then}"));
+    }
+    let [width, height] = record.plan.sensor;
+    let was_shrunk = shrink_roi && settings.minutes.is_some() && settings.roi_size != Some([height, width]);
+    if was_shrunk && !settings.shrink_roi {
+        return Some(format!("this --roi-size, since --minutes chose {height},{width}"));
     }
     let are_others = weights.is_some_and(|weights| Some(checkpoint::checksum(weights)) != record.first_weights);
     are_others.then(|| "these --weights, since it began with others".into())

@@ -40,11 +40,12 @@ impl Source for Breaking {
 }
 
 #[test]
-fn a_failed_save_hides_no_earlier_error() {
+fn a_failed_save_hides_no_earlier_error_and_leaves_no_part() {
     let (folder, trial) = (tempfile::tempdir().unwrap(), Trial::default().with(json!({ "second_stage_cycle": 0 })));
     let source = Breaking(Copies::new(still(square(32), square(16)), 2), folder.path().into());
     assert_refused(trial.run_on(&source, folder.path()), "the pair is unreadable");
     assert!(trial.warnings.take()[0].contains("could not be saved"));
+    assert!(!folder.path().join(".tmp").exists());
 }
 
 #[test]

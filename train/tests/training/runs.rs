@@ -132,3 +132,15 @@ fn a_checkpoint_of_the_first_format_resumes_and_one_of_a_later_format_says_so() 
     assert_eq!(resume(include_str!("../fixtures/record_v1.json")).unwrap(), expected);
     assert_refused(resume(r#"{"format_version": 2}"#), "format version 2, which needs a newer evsharp");
 }
+
+#[test]
+fn a_configs_crop_may_be_repeated_as_a_flag_unless_minutes_shrank_it() {
+    let resumed = |settings| {
+        let (folder, trial) =
+            (tempfile::tempdir().unwrap(), Trial { stop_after: 1, ..Trial::default() }.with(settings));
+        trial.run(folder.path()).unwrap();
+        Trial { stop_after: 2, ..trial }.with(json!({ "shrink_roi": false })).run(folder.path())
+    };
+    assert_eq!(resumed(json!({})).unwrap().steps, 2);
+    assert_refused(resumed(json!({ "minutes": 0.1, "roi_size": [99, 99] })), "--roi-size, since --minutes chose 16,16");
+}
