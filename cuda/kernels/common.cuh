@@ -47,6 +47,15 @@ DEVICE f32 at_most(f32 x, f32 high) {
 
 DEVICE f32 clamp(f32 x, f32 low, f32 high) { return at_most(at_least(x, low), high); }
 
+DEVICE f32 sigmoid(f32 x) { return __frcp_rn(1 + expf(-x)); }
+
+// An atomic addition that nothing waits for, with no branch around it.
+DEVICE void add_if(bool wanted, f32 *sum, f32 value) {
+    asm volatile(
+        "{.reg .pred p; setp.ne.u32 p, %2, 0; @p red.global.add.f32 [%0], %1;}" ::"l"(__cvta_generic_to_global(sum)),
+        "f"(value), "r"(u32(wanted)));
+}
+
 template <typename Function> DEVICE float4 each(float4 a, Function f) { return {f(a.x), f(a.y), f(a.z), f(a.w)}; }
 
 template <typename Function> DEVICE float4 each(float4 a, float4 b, Function f) {
@@ -55,6 +64,19 @@ template <typename Function> DEVICE float4 each(float4 a, float4 b, Function f) 
 
 DEVICE float4 operator+(float4 a, float4 b) {
     return each(a, b, [](f32 x, f32 y) { return x + y; });
+}
+
+DEVICE float4 operator*(f32 weight, float4 values) {
+    return each(values, [=](f32 x) { return weight * x; });
+}
+
+DEVICE float4 rectified(float4 values) {
+    return each(values, [](f32 x) { return at_least(x, 0); });
+}
+
+// The sum with the values of the lane whose number differs in `bit`.
+DEVICE float4 plus_partner(float4 values, u32 bit) {
+    return each(values, [=](f32 x) { return x + __shfl_xor_sync(WHOLE_WARP, x, bit); });
 }
 
 // `sum + weight * values`.

@@ -7,32 +7,7 @@
 // Shared memory has a ring of STAGES steps' weights, and then patches of one chunk each. Copies run two steps ahead.
 #pragma once
 
-#include "matrix.cuh"
-
-extern __shared__ __align__(128) u8 shared[];
-
-// Copies 16 bytes, or zeros. Before sm_80 it does so at once.
-DEVICE void start_copy(u8 *to, const u8 *from, bool real) {
-#if __CUDA_ARCH__ >= 800
-    asm volatile("cp.async.cg.shared.global [%0], [%1], 16, %2;" ::"r"(shared_address(to)),
-                 "l"(__cvta_generic_to_global(from)), "r"(real ? 16 : 0)
-                 : "memory");
-#else
-    *reinterpret_cast<uint4 *>(to) = real ? __ldg(reinterpret_cast<const uint4 *>(from)) : uint4{};
-#endif
-}
-
-DEVICE void end_group_of_copies() {
-#if __CUDA_ARCH__ >= 800
-    asm volatile("cp.async.commit_group;" ::: "memory");
-#endif
-}
-
-template <int PENDING> DEVICE void await_copies() {
-#if __CUDA_ARCH__ >= 800
-    asm volatile("cp.async.wait_group %0;" ::"n"(PENDING) : "memory");
-#endif
-}
+#include "patch.cuh"
 
 // The part of the output that a block computes. The grid is (parts of the channels, then columns) by rows by samples.
 template <int ROWS, int WARPS> struct Window {
@@ -49,19 +24,13 @@ template <int ROWS, int WARPS> struct Window {
 
 template <int ROWS, int WARPS>
 DEVICE void copy_patch(u8 *patch, const View &input, const Convolution &conv, Window<ROWS, WARPS> window, u32 chunk) {
-    constexpr u32 PIXEL_BYTES = CHUNKS_PER_PLANE * CHUNK_BYTES;
-    const u32 columns = WINDOW_COLUMNS + conv.side - 1, pixels = columns * (WARPS * ROWS + conv.side - 1);
-    const u32 half = threadIdx.x % 2;
-    const u8 *first = reinterpret_cast<const u8 *>(plane(input, window.sample, chunk / CHUNKS_PER_PLANE)) +
-                      chunk % CHUNKS_PER_PLANE * CHUNK_BYTES + 16 * half;
-    UNROLLED_TWICE for (u32 pixel = threadIdx.x / 2; pixel < pixels; pixel += 16 * WARPS) {
-        const u32 row = __umulhi(pixel, conv.columns_inverse), column = pixel - row * columns;
-        // Above and left of the image, these wrap around and fail the same test.
-        const u32 y = window.top + row - conv.side / 2, x = window.left + column - conv.side / 2;
-        const bool inside = y < input.height && x < input.width;
-        start_copy(patch + row * columns * CHUNK_BYTES + swizzled(column, half),
-                   first + u64(inside ? y * input.width + x : 0) * PIXEL_BYTES, inside);
-    }
+    const Area area = {window.sample,
+                       window.top - conv.side / 2,
+                       window.left - conv.side / 2,
+                       WARPS * ROWS + conv.side - 1,
+                       WINDOW_COLUMNS + conv.side - 1,
+                       conv.columns_inverse};
+    copy_area<WARPS>(patch, input, area, chunk);
 }
 
 template <int TAPS, int TILES, int ROWS>

@@ -9,10 +9,7 @@ using Quad = float4;
 
 DEVICE float4 widen(Quad quad) { return quad; }
 DEVICE Quad narrow(float4 values) { return values; }
-
-DEVICE Quad narrow_rectified(float4 values) {
-    return each(values, [](f32 x) { return at_least(x, 0); });
-}
+DEVICE Quad narrow_rectified(float4 values) { return rectified(values); }
 
 #else
 

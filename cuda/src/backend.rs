@@ -9,7 +9,7 @@ use crate::{
     driver::{Device, Gpu},
     executor::CudaExecutor,
     interface::F16_LIMIT,
-    ptx::Modules,
+    ptx::{Learning, Modules},
 };
 
 /// How features and weights are stored and multiplied.
@@ -20,7 +20,7 @@ use crate::{
 pub enum Precision {
     /// True single precision, without tensor cores.
     F32,
-    /// Half precision. Features saturate at [`Precision::F16_LIMIT`].
+    /// Half precision, for inference only. Features saturate at [`Precision::F16_LIMIT`].
     F16,
     /// bfloat16, from compute capability 8.0 on.
     Bf16,
@@ -77,7 +77,17 @@ impl Cuda {
 
     /// The text of each module that it may load.
     pub fn ptx(&self) -> Vec<&'static str> {
-        self.modules.all()
+        self.modules.all(self.learning().ok())
+    }
+
+    /// Whether it has the gradients of learned layers, and takes filters that are being learned.
+    pub fn learns(&self) -> bool {
+        self.learning().is_ok()
+    }
+
+    pub(crate) fn learning(&self) -> Result<&'static Learning> {
+        let refusal = || Error::Unsupported(format!("training in {}, whose gradients underflow,", self.precision));
+        Learning::find(self.precision).ok_or_else(refusal)
     }
 }
 

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use bytemuck::Pod;
-use evsharp_core::Tensor;
+use evsharp_core::{Shape, Tensor};
 
 use crate::{
     driver::{Access, Launch, Mode},
@@ -78,20 +78,26 @@ impl<'a> Call<'a> {
         self.view(tensor, self.memory.samples(tensor, sample..sample + 1), mode)
     }
 
+    /// Planar values, which need not be a tensor of the graph.
+    pub fn planar(&mut self, shape: Shape, bytes: Range<u64>, mode: Mode) -> View {
+        View {
+            data: self.access(bytes, mode),
+            width: shape.width as u32,
+            height: shape.height as u32,
+            channels: shape.channels as u32,
+            planar: 1,
+            quad_bits: 2,
+        }
+    }
+
     pub fn launch(self, arguments: impl Pod) -> Launch {
         Launch { arguments: bytemuck::bytes_of(&arguments).to_vec(), ..self.launch }
     }
 
     fn view(&mut self, tensor: Tensor, bytes: Range<u64>, mode: Mode) -> View {
         let shape = self.memory.layout.graph.shape(tensor);
-        View {
-            data: self.access(bytes, mode),
-            width: shape.width as u32,
-            height: shape.height as u32,
-            channels: shape.channels as u32,
-            planar: self.memory.layout.is_planar(tensor).into(),
-            quad_bits: self.quad_bits(tensor),
-        }
+        let (planar, quad_bits) = (self.memory.layout.is_planar(tensor).into(), self.quad_bits(tensor));
+        View { planar, quad_bits, ..self.planar(shape, bytes, mode) }
     }
 
     fn quad_bits(&self, tensor: Tensor) -> u16 {

@@ -9,6 +9,7 @@ use crate::{
     Cuda,
     driver::{Driver, Launch, Recording},
     events::{Places, Sample},
+    homes::{Homes, Packing},
     layout::Layout,
     memory::{ALIGNMENT, Blueprint, Memory},
     ops::{Setup, Step},
@@ -25,6 +26,7 @@ pub struct CudaExecutor {
     event_threads: usize,
     /// One for each node.
     steps: Vec<Step>,
+    packings: Vec<Packing>,
     transfers: Transfers,
     /// None only while a failure has kept them from being made anew.
     recordings: Option<Recordings>,
@@ -39,12 +41,14 @@ struct Recordings {
 
 impl CudaExecutor {
     pub fn new(cuda: &Cuda, graph: &Graph, parameters: &Parameters) -> Result<Self> {
-        if graph.filters().any(|filter| filter.home().is_some()) {
-            return Err(Error::Unsupported("learning on a GPU".into()));
-        }
+        graph.check_homes()?;
         let (layout, mut blueprint) = (Layout::new(graph, cuda.precision, cuda.all_planar)?, Blueprint::default());
-        let prepare = |node| Setup { cuda, layout: &layout, parameters, node, blueprint: &mut blueprint }.prepare();
+        let mut homes = Homes::default();
+        let prepare = |node| {
+            Setup { cuda, layout: &layout, parameters, node, blueprint: &mut blueprint, homes: &mut homes }.prepare()
+        };
         let steps = layout.graph.nodes().iter().map(prepare).collect::<Result<_>>()?;
+        let (packings, areas) = (homes.finish(cuda, &mut blueprint)?, blueprint.reserve_areas()?);
 
         let plan = Plan::by_tensor(&layout.graph, |tensor| {
             (layout.graph.shape(tensor).batch * layout.sample_bytes(tensor)).next_multiple_of(ALIGNMENT)
@@ -57,7 +61,7 @@ impl CudaExecutor {
         let mut driver = cuda.device.open()?;
         let arena = driver.allocate(blueprint.bytes, &blueprint.constants)?;
         let streams = graph.streams().iter().map(|_| Vec::new()).collect();
-        let mut memory = Memory { layout, plan, arena, tensors, streams };
+        let mut memory = Memory { layout, plan, arena, areas, tensors, streams };
         for (stream, places) in places {
             let sorted = graph.nodes().iter().any(|node| matches!(node.op, Op::Edi(edi) if edi.stream == stream));
             let timing = memory.at(places.timing());
@@ -77,8 +81,16 @@ impl CudaExecutor {
 
         let transfers = Transfers::new(&staging, &memory, &mut *driver)?;
         let event_threads = cuda.device.gpu().multiprocessors as usize * EVENT_THREADS_PER_MULTIPROCESSOR;
-        let mut executor =
-            Self { driver, memory, arena_bytes: blueprint.bytes, event_threads, steps, transfers, recordings: None };
+        let mut executor = Self {
+            driver,
+            memory,
+            arena_bytes: blueprint.bytes,
+            event_threads,
+            steps,
+            packings,
+            transfers,
+            recordings: None,
+        };
         executor.recordings()?;
         Ok(executor)
     }
@@ -90,10 +102,12 @@ impl CudaExecutor {
     }
 
     fn record(&mut self) -> Result<Recordings> {
-        let Self { driver, memory, steps, event_threads, .. } = self;
+        let Self { driver, memory, steps, packings, event_threads, .. } = self;
         let (mut stages, mut steps) = (Vec::new(), steps.iter());
         for nodes in memory.layout.graph.nodes().chunk_by(|a, b| a.stage == b.stage) {
-            let launches: Vec<Launch> = steps.by_ref().take(nodes.len()).flat_map(|step| step(memory)).collect();
+            let packings = packings.iter().filter(|packing| packing.serves(nodes));
+            let mut launches: Vec<Launch> = packings.map(|packing| packing.launch(memory)).collect();
+            launches.extend(steps.by_ref().take(nodes.len()).flat_map(|step| step(memory)));
             stages.push((nodes[0].stage, driver.record(&launches)?));
         }
         let mut group = |sample: &Sample| {

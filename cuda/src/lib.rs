@@ -17,6 +17,7 @@ mod call;
 pub mod driver;
 mod events;
 mod executor;
+mod homes;
 mod interface;
 mod layout;
 mod memory;

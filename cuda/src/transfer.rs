@@ -26,6 +26,16 @@ pub fn clear(memory: &Memory, bytes: Range<u64>) -> Launch {
     call.launch(ClearArguments { words, count })
 }
 
+/// Copies whole words. An import of f32 leaves their bits alone.
+pub fn copy(memory: &Memory, from: u64, to: Range<u64>) -> Launch {
+    let (bytes, depth) = (to.end - to.start, size_of::<f32>() as u64);
+    let count = bytes / depth;
+    let mut call =
+        Call::new(memory, ptx::TRANSFER, "import_samples").threads((count as usize).div_ceil(TRANSFER_TURNS));
+    let (samples, floats) = (call.access(from..from + bytes, Mode::Read), call.access(to, Mode::Write));
+    call.launch(TransferArguments { floats, samples, count, depth, not_finite: 0 })
+}
+
 /// Room for the largest tensor that goes each way.
 pub struct Staging {
     inward: Place,

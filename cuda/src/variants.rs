@@ -2,6 +2,8 @@
 
 use std::fmt;
 
+use evsharp_core::ops::Filter;
+
 /// One tiling of one op's kernel. It shows as the kernel's name.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Variant(pub(crate) Kind);
@@ -11,6 +13,9 @@ pub enum Kind {
     Conv(ConvVariant),
     Deform(DeformVariant),
     Implicit(ImplicitVariant),
+    ConvGradient(ConvGradientVariant),
+    DeformGradient(DeformGradientVariant),
+    ImplicitGradient(ImplicitGradientVariant),
 }
 
 impl Variant {
@@ -20,6 +25,9 @@ impl Variant {
             &ConvVariant::ALL.map(Self::from)[..],
             &DeformVariant::ALL.map(Self::from),
             &ImplicitVariant::ALL.map(Self::from),
+            &ConvGradientVariant::ALL.map(Self::from),
+            &DeformGradientVariant::ALL.map(Self::from),
+            &ImplicitGradientVariant::ALL.map(Self::from),
         ]
         .concat()
     }
@@ -30,7 +38,15 @@ impl Variant {
             Kind::Conv(_) => "Conv",
             Kind::Deform(_) => "Deform",
             Kind::Implicit(_) => "Implicit",
+            Kind::ConvGradient(_) => "ConvGradient",
+            Kind::DeformGradient(_) => "DeformGradient",
+            Kind::ImplicitGradient(_) => "ImplicitGradient",
         }
+    }
+
+    /// The name of its op's files.
+    pub(crate) fn file(self) -> String {
+        self.op().replace("Gradient", "_gradient").to_lowercase()
     }
 
     /// The kernel's template arguments.
@@ -40,18 +56,30 @@ impl Variant {
             Kind::Conv(variant) => window(variant),
             Kind::Deform(variant) => format!("{}, {}", window(variant.window), variant.slots),
             Kind::Implicit(variant) => format!("{}, {}", variant.planes, variant.pixels()),
+            Kind::ConvGradient(variant @ ConvGradientVariant { taps, tiles, bands }) => {
+                format!("{taps}, {tiles}, {bands}, {}", variant.resident_blocks())
+            }
+            Kind::DeformGradient(variant) => format!("{}, {}", variant.tiles, variant.resident_blocks()),
+            Kind::ImplicitGradient(variant) => variant.planes.to_string(),
         }
     }
 }
 
 impl fmt::Display for Variant {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}_", self.op().to_lowercase())?;
+        write!(f, "{}_", self.file())?;
         match self.0 {
+            Kind::Deform(variant @ DeformVariant { window, .. }) if variant.loads_field() => {
+                write!(f, "given_n{}_h{}", 8 * window.tiles, window.height())
+            }
             Kind::Conv(window) | Kind::Deform(DeformVariant { window, .. }) => {
                 write!(f, "k{}_n{}_h{}", window.taps, 8 * window.tiles, window.height())
             }
-            Kind::Implicit(variant) => write!(f, "n{}", 16 * variant.planes),
+            Kind::Implicit(ImplicitVariant { planes }) | Kind::ImplicitGradient(ImplicitGradientVariant { planes }) => {
+                write!(f, "n{}", 16 * planes)
+            }
+            Kind::ConvGradient(variant) => write!(f, "k{}_n{}", variant.taps, 8 * variant.tiles),
+            Kind::DeformGradient(variant) => write!(f, "n{}", 8 * variant.tiles),
         }
     }
 }
@@ -67,6 +95,7 @@ macro_rules! kinds {
 }
 
 kinds!(Conv ConvVariant, Deform DeformVariant, Implicit ImplicitVariant);
+kinds!(ConvGradient ConvGradientVariant, DeformGradient DeformGradientVariant, ImplicitGradient ImplicitGradientVariant);
 
 /// A tiling of `kernels/convolve.cuh`. It computes any filter whose side divides by `taps`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -114,16 +143,24 @@ pub struct DeformVariant {
 }
 
 impl DeformVariant {
-    /// One for each of SAN's widths, and one for any filter.
-    pub const ALL: [Self; 5] = [
+    /// One for each of SAN's widths, one for any filter, and three for a field that is an input.
+    pub const ALL: [Self; 8] = [
         Self { window: ConvVariant::new(5, 2, 2, 4), slots: 7 },
         Self { window: ConvVariant::new(3, 4, 2, 4), slots: 3 },
         Self { window: ConvVariant::new(3, 8, 2, 4), slots: 3 },
         Self { window: ConvVariant::new(3, 16, 1, 4), slots: 3 },
         Self { window: ConvVariant::new(1, 4, 1, 4), slots: 2 },
+        Self { window: ConvVariant::new(0, 2, 2, 4), slots: 1 },
+        Self { window: ConvVariant::new(0, 4, 2, 4), slots: 1 },
+        Self { window: ConvVariant::new(0, 8, 2, 4), slots: 1 },
     ];
 
-    /// Whether it takes any filter, and a field that is an input.
+    /// Whether its field is an input, and not a conv. It then takes any filter.
+    pub fn loads_field(self) -> bool {
+        self.window.taps == 0
+    }
+
+    /// Whether it takes any filter whose field is a conv.
     pub fn is_general(self) -> bool {
         self.window.taps == 1
     }
@@ -147,4 +184,65 @@ impl ImplicitVariant {
     pub fn pixels(self) -> usize {
         if self.planes < 8 { 16 } else { 8 }
     }
+}
+
+/// A tiling of `kernels/conv_gradient.cu`. It computes any filter whose side divides by `taps`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct ConvGradientVariant {
+    /// The side of a block's square of taps.
+    pub taps: usize,
+    /// A block's output channels, in eights.
+    pub tiles: usize,
+    /// The warps that share a window's rows, for each column of taps.
+    pub bands: usize,
+}
+
+impl ConvGradientVariant {
+    pub const ALL: [Self; 6] = [
+        Self { taps: 7, tiles: 2, bands: 2 },
+        Self { taps: 5, tiles: 4, bands: 2 },
+        Self { taps: 3, tiles: 2, bands: 2 },
+        Self { taps: 3, tiles: 4, bands: 2 },
+        Self { taps: 1, tiles: 2, bands: 4 },
+        Self { taps: 1, tiles: 4, bands: 4 },
+    ];
+
+    pub fn suits(self, filter: &Filter) -> bool {
+        filter.side().is_multiple_of(self.taps)
+    }
+
+    pub fn warps(self) -> usize {
+        self.taps * self.bands
+    }
+
+    /// The blocks whose registers fit a multiprocessor.
+    pub fn resident_blocks(self) -> usize {
+        (16 / self.warps()).max(1)
+    }
+}
+
+/// A tiling of the filter's gradient in `kernels/deform_gradient.cu`. Each computes any filter.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct DeformGradientVariant {
+    /// A block's output channels, in eights.
+    pub tiles: usize,
+}
+
+impl DeformGradientVariant {
+    pub const ALL: [Self; 2] = [Self { tiles: 2 }, Self { tiles: 4 }];
+
+    /// The blocks whose registers fit a multiprocessor.
+    pub fn resident_blocks(self) -> usize {
+        if self.tiles == 2 { 3 } else { 2 }
+    }
+}
+
+/// A width of `kernels/implicit_gradient.cu`. It computes any MLP that is no wider.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct ImplicitGradientVariant {
+    pub planes: usize,
+}
+
+impl ImplicitGradientVariant {
+    pub const ALL: [Self; 4] = [Self { planes: 1 }, Self { planes: 2 }, Self { planes: 4 }, Self { planes: 8 }];
 }

@@ -74,7 +74,7 @@ impl Tiling {
                 }
             }
         }
-        Ok(PackedConv { tiling: self, packed: packer.finish(setup.blueprint) })
+        Ok(PackedConv { tiling: self, packed: packer.finish(setup)? })
     }
 }
 

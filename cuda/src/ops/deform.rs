@@ -37,7 +37,7 @@ pub fn prepare(op: &Deform, mut setup: Setup<'_>) -> Result<Step> {
         .as_ref()
         .map(|field| tiling(variant, field).pack(&mut setup, field, passes(variant), columns))
         .transpose()?;
-    let packed = pack(&mut setup, &op.filter, window)?;
+    let packed = pack(&mut setup, &op.filter, window.tiles)?;
     let places =
         (0..taps.next_multiple_of(4)).map(|tap| [tap % side, tap / side].map(|at| at as f32 - (side / 2) as f32));
     let (places, ptx) = (setup.blueprint.constant(&Vec::from_iter(places)), cuda.modules.deform);
@@ -73,14 +73,15 @@ fn field_channel(variant: DeformVariant, taps: usize, tile: usize, column: usize
     }
 }
 
-fn pack(setup: &mut Setup<'_>, filter: &Filter, window: ConvVariant) -> Result<Packed> {
+/// By parts of `tiles` tiles, then by taps, then by chunks.
+pub fn pack(setup: &mut Setup<'_>, filter: &Filter, tiles: usize) -> Result<Packed> {
     let precision = setup.cuda.precision;
     let (matrix, mut packer) =
         (Matrix::new(filter, setup.parameters, in_quads)?, Packer::new(precision, Operand::Registers));
     let chunks = Packer::chunks(precision, filter.inputs().next_multiple_of(PLANE_CHANNELS));
-    for tiles in (0..parts(window, setup.output())).map(|part| part * window.tiles..(part + 1) * window.tiles) {
+    for tiles in (0..filter.outputs().div_ceil(8 * tiles)).map(|part| part * tiles..(part + 1) * tiles) {
         packer.biases(&matrix, tiles.clone());
         (0..filter.taps() * chunks).for_each(|step| packer.tiles(&matrix, tiles.clone(), step % chunks, step / chunks));
     }
-    Ok(packer.finish(setup.blueprint))
+    packer.finish(setup)
 }

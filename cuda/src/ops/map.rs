@@ -3,15 +3,19 @@ use evsharp_core::ops::{Binary, Map, Unary};
 use super::{Setup, Step};
 use crate::{
     call::Call,
-    interface::{self, BinaryArguments, Function, UnaryArguments},
+    interface::{self, BinaryArguments, Function, UnaryArguments, View},
 };
 
 pub fn prepare(op: Map, setup: &Setup<'_>) -> Step {
     let (ptx, node, rows) = (setup.cuda.modules.map, setup.node.clone(), setup.output().height);
+    let flat = setup.layout.is_flat(&node).then(|| setup.output().channels);
+    // A thread for each value, as one row of one channel.
+    let seen = move |view| flat.map_or(view, |count| View { width: count as u32, channels: 1, quad_bits: 0, ..view });
     Box::new(move |memory| {
         let kernel = if matches!(op, Map::Unary(_)) { "unary" } else { "binary" };
-        let mut call = Call::new(memory, ptx, kernel).pointwise(node.output, rows);
-        let (input, output) = (call.input(node.inputs[0]), call.output(node.output));
+        let call = Call::new(memory, ptx, kernel);
+        let mut call = if let Some(count) = flat { call.threads(count) } else { call.pointwise(node.output, rows) };
+        let (input, output) = (seen(call.input(node.inputs[0])), seen(call.output(node.output)));
         vec![match op {
             Map::Unary(unary) => call.launch(UnaryArguments { input, output, function: function(Some(unary)) }),
             Map::Binary(binary) => {
@@ -22,7 +26,7 @@ pub fn prepare(op: Map, setup: &Setup<'_>) -> Step {
                     Binary::Divide => interface::BINARY_DIVIDE,
                     Binary::Gate(..) => interface::BINARY_GATE,
                 };
-                let second = call.input(node.inputs[1]);
+                let second = seen(call.input(node.inputs[1]));
                 let (low, high) = if let Binary::Gate(low, high) = binary { (low, high) } else { (0.0, 0.0) };
                 call.launch(BinaryArguments { first: input, second, output, kind: kind as u64, low, high })
             }

@@ -1,24 +1,33 @@
 //! For each op: its choice of kernel, its constants and its launches.
 
+mod adam;
 mod conv;
+mod conv_gradient;
 mod convolve;
 mod deform;
+mod deform_gradient;
 mod edi;
 mod eger;
+mod excerpt;
 mod implicit;
+mod implicit_gradient;
 mod map;
 mod mix;
+mod outer;
+mod reduce;
 mod resample;
+mod scatter;
 
 use convolve::Tiling;
 use evsharp_core::{
     Error, Node, Parameters, Result, Shape,
-    ops::{Deform, Filter, Op},
+    ops::{Deform, Filter, ImplicitGradient, Op},
 };
 
 use crate::{
     Cuda, Variant,
     driver::Launch,
+    homes::Homes,
     layout::{Layout, planes},
     memory::{Blueprint, Memory},
     variants::{ConvVariant, Kind},
@@ -37,12 +46,28 @@ impl Cuda {
         match (variant.0, op) {
             (Kind::Conv(variant), Op::Conv(conv)) => convolves(variant, &conv.filter),
             (Kind::Deform(variant), Op::Deform(Deform { filter, field: Some(field) })) => {
-                convolves(variant.field(), field) && (variant.is_general() || filter.taps() <= 4 * variant.slots)
+                !variant.loads_field()
+                    && convolves(variant.field(), field)
+                    && (variant.is_general() || filter.taps() <= 4 * variant.slots)
             }
-            (Kind::Deform(variant), Op::Deform(_)) => variant.is_general(),
+            (Kind::Deform(variant), Op::Deform(_)) => variant.loads_field(),
             (Kind::Implicit(variant), Op::Implicit(implicit)) => planes(implicit.geometry.outputs()) <= variant.planes,
+            (Kind::ConvGradient(variant), Op::ConvGradient(op)) => self.learns() && variant.suits(&op.filter),
+            (Kind::DeformGradient(_), Op::DeformGradient(_)) => self.learns(),
+            (Kind::ImplicitGradient(variant), Op::ImplicitGradient(ImplicitGradient(implicit))) => {
+                self.learns() && planes(implicit.geometry.outputs()) <= variant.planes
+            }
             _ => false,
         }
+    }
+
+    /// The forced variant if it is among them, or else the one that should take the fewest clocks.
+    fn best<V: Copy + Into<Variant>>(
+        &self,
+        variants: impl Iterator<Item = V>,
+        clocks: impl Fn(V) -> usize,
+    ) -> Option<V> {
+        variants.min_by_key(|&variant| (self.variant != Some(variant.into()), clocks(variant)))
     }
 }
 
@@ -53,31 +78,41 @@ pub struct Setup<'a> {
     pub parameters: &'a Parameters,
     pub node: &'a Node,
     pub blueprint: &'a mut Blueprint,
+    pub homes: &'a mut Homes,
 }
 
 impl Setup<'_> {
     pub fn prepare(self) -> Result<Step> {
         match &self.node.op {
+            Op::Adam(op) => Ok(adam::prepare(*op, &self)),
             Op::Conv(op) => conv::prepare(op, self),
+            Op::ConvGradient(op) => conv_gradient::prepare(op, &self),
             Op::Deform(op) => deform::prepare(op, self),
+            Op::DeformGradient(op) => deform_gradient::prepare(op, self),
             Op::Edi(op) => Ok(edi::prepare(*op, &self)),
             Op::Eger(op) => Ok(eger::prepare(*op, &self)),
+            Op::Excerpt(op) => Ok(excerpt::prepare(*op, &self)),
             Op::Implicit(op) => implicit::prepare(op, self),
+            Op::ImplicitGradient(ImplicitGradient(op)) => implicit_gradient::prepare(op, self),
             Op::Map(op) => Ok(map::prepare(*op, &self)),
             Op::Mix(op) => Ok(mix::prepare(op, &self)),
+            Op::Reduce(op) => Ok(reduce::prepare(*op, self)),
             Op::Resample(op) => Ok(resample::prepare(op, self)),
-            op => Err(Error::Unsupported(format!("{} on a GPU", op.name()))),
         }
+    }
+
+    fn input(&self, index: usize) -> Shape {
+        self.layout.graph.shape(self.node.inputs[index])
     }
 
     fn output(&self) -> Shape {
         self.layout.graph.shape(self.node.output)
     }
 
-    /// The forced variant if it suits the node, or else the one that should take the fewest clocks.
+    /// The best variant that suits the node.
     fn choose<V: Copy + Into<Variant>>(&self, variants: &[V], clocks: impl Fn(V) -> usize) -> Result<V> {
         let suitable = variants.iter().copied().filter(|&variant| self.cuda.computes(variant.into(), &self.node.op));
-        suitable.min_by_key(|&variant| (self.cuda.variant != Some(variant.into()), clocks(variant))).ok_or_else(|| {
+        self.cuda.best(suitable, clocks).ok_or_else(|| {
             let layers = self.node.op.filters().into_iter().map(|filter| format!("{:?}", filter.tensors()[0].1));
             let (op, gpu) = (self.node.op.name(), &self.cuda.device.gpu().name);
             Error::Unsupported(format!("{op} with weights of shape {} on {gpu}", Vec::from_iter(layers).join(", ")))

@@ -21,7 +21,7 @@ pub fn deform_gradient(context: Context<'_>, filter: &Filter, [input, field, gra
 
             let [rows, columns] = [0, 1].map(|axis| Vec::from_iter(bilinear(base[axis], offset[axis])));
             for channel in 0..filter.inputs() {
-                let of_sample = context.rounding.maybe_stored(layer.input_gradient(channel, tap, gradient));
+                let of_sample = layer.input_gradient(channel, tap, gradient);
                 for (&(y1, down), &(x1, across)) in
                     rows.iter().flat_map(|row| columns.iter().map(move |column| (row, column)))
                 {

@@ -31,7 +31,7 @@ pub fn implicit_gradient(context: Context<'_>, op: &Implicit, [coarse, fine, gra
             for (index, input) in corner.activations[..last].iter().enumerate().rev() {
                 gradient = gated(back_through(&mut of_filters, index, input, &gradient), input);
             }
-            of_filters.add_to_matrix(0, &op.geometry, [&corner.geometry[..]].into_iter(), &gradient);
+            of_filters.add_to_matrix(0, &op.geometry, [&stored(&corner.geometry)[..]].into_iter(), &stored(&gradient));
             for (channel, &ball) in gradient.iter().enumerate() {
                 of_coarse.add([n, corner.coarse[0], corner.coarse[1], channel], ball, Ball::exact(1.0));
                 of_fine.add([n, corner.fine[0], corner.fine[1], channel], ball, Ball::exact(1.0));
