@@ -53,16 +53,20 @@ pub fn run(arguments: &Arguments) -> Result<()> {
     let mut failures = 0;
     for (name, targets) in devices {
         report::result(format_args!("On {name}, with --seed {}:", draws.seed))?;
-        report::result("op           precision  cases  worst error / bound")?;
+        report::result("op                precision  cases  worst error / bound")?;
         for (&topic, target) in topics.clone().flat_map(|topic| targets.iter().map(move |target| (topic, target))) {
             let (precision, Draws { count, seed }) = (target.precision(), draws);
+            if !target.has(topic) {
+                report::result(format_args!("{topic:17} {precision:9}         no training at this precision"))?;
+                continue;
+            }
             match target.check(topic, draws) {
                 Ok(Outcome { cases, worst }) => {
-                    report::result(format_args!("{topic:12} {precision:9} {cases:6}  {worst:.3}"))?
+                    report::result(format_args!("{topic:17} {precision:9} {cases:6}  {worst:.3}"))?
                 }
                 Err(failure) => {
                     failures += 1;
-                    report::result(format_args!("{topic:12} {precision:9}         FAILED\n{}", failure.trim_end()))?;
+                    report::result(format_args!("{topic:17} {precision:9}         FAILED\n{}", failure.trim_end()))?;
                     report::result(format_args!(
                         "To repeat this: --op {topic} --precision {precision} --cases {count} --seed {seed}"
                     ))?;

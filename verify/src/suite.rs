@@ -54,6 +54,22 @@ topics! {
     Eger "eger",
     /// [`cases::edi`].
     Edi "edi",
+    /// [`cases::conv_gradient`].
+    ConvGradient "conv-gradient",
+    /// [`cases::deform_gradient`].
+    DeformGradient "deform-gradient",
+    /// [`cases::implicit_gradient`].
+    ImplicitGradient "implicit-gradient",
+    /// [`cases::transposed`].
+    Transposed "transposed",
+    /// [`cases::learned`].
+    Learned "learned",
+    /// [`cases::excerpt`].
+    Excerpt "excerpt",
+    /// [`cases::reduce`].
+    Reduce "reduce",
+    /// [`cases::adam`].
+    Adam "adam",
     /// [`graphs::random`], fused and not.
     Graphs "graphs",
     /// Whole SAN against the golden cases.
@@ -89,6 +105,14 @@ impl Topic {
             Self::Mix => cases::mix().boxed(),
             Self::Eger => cases::eger().boxed(),
             Self::Edi => cases::edi().boxed(),
+            Self::ConvGradient => cases::conv_gradient().boxed(),
+            Self::DeformGradient => cases::deform_gradient().boxed(),
+            Self::ImplicitGradient => cases::implicit_gradient().boxed(),
+            Self::Transposed => cases::transposed().boxed(),
+            Self::Learned => cases::learned().boxed(),
+            Self::Excerpt => cases::excerpt().boxed(),
+            Self::Reduce => cases::reduce().boxed(),
+            Self::Adam => cases::adam().boxed(),
             Self::Graphs => (graphs::random(), any::<bool>())
                 .prop_map(|(case, fused)| if fused { optimised(case) } else { case })
                 .boxed(),
@@ -135,12 +159,29 @@ impl Target {
         self.precision
     }
 
+    /// Whether it has a row. There is no training in f16.
+    pub fn has(&self, topic: Topic) -> bool {
+        let learns =
+            matches!(topic, Topic::ConvGradient | Topic::DeformGradient | Topic::ImplicitGradient | Topic::Learned);
+        !learns || self.cuda.as_ref().is_none_or(Cuda::learns)
+    }
+
     /// Runs one row, with `draws` for each kernel variant. A failure gives its report, with the shrunk case.
     pub fn check(&self, topic: Topic, draws: Draws) -> std::result::Result<Outcome, String> {
-        let Some(cases) = topic.cases() else {
+        if !self.has(topic) {
+            return Err(format!("there is no {topic} in {}\n", self.precision));
+        }
+        let Some(mut cases) = topic.cases() else {
             return if topic == Topic::San { self.check_golden() } else { self.check_pipeline() };
         };
-        let variants = Variant::all().into_iter().filter(|variant| variant.op().eq_ignore_ascii_case(topic.name()));
+        if let Some(cuda) = self.cuda.clone().filter(|_| topic == Topic::Learned) {
+            let suits = move |case: &Case| {
+                Variant::all().iter().any(|&variant| cuda.computes(variant, &case.graph.nodes()[0].op))
+            };
+            cases = cases.prop_filter("for some variant", suits).boxed();
+        }
+        let op = topic.name().replace('-', "");
+        let variants = Variant::all().into_iter().filter(|variant| variant.op().eq_ignore_ascii_case(&op));
         let mut groups = Vec::new();
         for (variant, cuda) in variants.filter_map(|variant| Some((variant, self.cuda.clone()?.variant(variant)))) {
             let subjects = self.gpu_subjects(topic, cuda.clone(), &variant.to_string());
@@ -160,7 +201,7 @@ impl Target {
     fn subjects(&self, topic: Topic) -> Vec<Subject> {
         match (&self.cuda, topic) {
             (Some(cuda), _) => self.gpu_subjects(topic, cuda.clone(), topic.name()),
-            (None, Topic::Conv | Topic::Deform | Topic::San) => Subject::cpus(&Algorithm::ALL),
+            (None, Topic::Conv | Topic::Deform | Topic::Transposed | Topic::San) => Subject::cpus(&Algorithm::ALL),
             (None, _) => Subject::cpus(&[Algorithm::Direct]),
         }
     }
@@ -170,8 +211,11 @@ impl Target {
         let (name, stored) = (format!("{name} in {}", self.precision), Rounding::at(self.precision));
         let planar = Subject::new(format!("{name}, planar,"), cuda.clone().all_planar(), stored);
         match topic {
-            Topic::Conv => vec![Subject::new(name, cuda, stored), planar],
-            Topic::Resample | Topic::Map | Topic::Mix => vec![Subject::new(name, cuda, Rounding::SUMS), planar],
+            Topic::Conv | Topic::Transposed => vec![Subject::new(name, cuda, stored), planar],
+            Topic::DeformGradient | Topic::ImplicitGradient => vec![planar],
+            Topic::Resample | Topic::Map | Topic::Mix | Topic::Excerpt => {
+                vec![Subject::new(name, cuda, Rounding::SUMS), planar]
+            }
             _ => vec![Subject::new(name, cuda, stored)],
         }
     }

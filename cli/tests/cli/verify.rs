@@ -15,6 +15,8 @@ fn the_table_has_each_op_and_precision_and_repeats_with_its_seed() {
     assert_eq!(counts, expected);
     assert!(table.contains("sm_86") && table.contains("sm_75") && table.ends_with("All checks passed.\n"));
 
+    assert!(desk.run("verify --device interpreter --precision f16 --op learned").contains("no training at this"));
+
     let run = |seed| desk.run(&format!("verify --op mix --cases 3 --seed {seed}"));
     let (first, other) = (run(7), run(8));
     assert!(first.starts_with("On the CPU") && first == run(7) && rows(&first) != rows(&other), "{first}{other}");

@@ -4,7 +4,7 @@ use evsharp_core::{
     Graph, Learned, Node, Shape,
     ops::{
         Adam, Conv, ConvGradient, Deform, DeformGradient, Excerpt, ImplicitGradient, Measure, Op, Reduce, Resample,
-        Source,
+        Source, Unary,
     },
 };
 use proptest::{collection::vec, prelude::*, sample::select};
@@ -35,6 +35,23 @@ fn backward(forward: &Case, op: impl Into<Op>, kept: usize) -> Case {
     Case { exposures: forward.exposures.clone(), ..case }
 }
 
+/// For half of the cases: passes the first two results through a map, so that a GPU may store them as features.
+fn maybe_mapped(cases: impl Strategy<Value = Case>) -> impl Strategy<Value = Case> {
+    let mapped = |case: &Case| -> evsharp_core::Result<Graph> {
+        let (mut graph, Node { op, inputs, .. }) = (Graph::new(), node(case));
+        inputs.iter().try_for_each(|&input| graph.input(case.graph.shape(input)).map(drop))?;
+        let mut outputs = graph.apply_all(op.clone(), inputs)?;
+        for output in &mut outputs[..2] {
+            *output = graph.apply(Unary::Clamp(f32::NEG_INFINITY, f32::INFINITY), &[*output])?;
+        }
+        outputs.into_iter().for_each(|output| graph.keep(output));
+        Ok(graph)
+    };
+    (cases, any::<bool>()).prop_map(move |(case, maps)| {
+        if maps { Case { graph: mapped(&case).expect("the shapes are the same"), ..case } } else { case }
+    })
+}
+
 /// The gradients of convolutions' filters, on tensors and on events.
 pub fn conv_gradient() -> impl Strategy<Value = Case> {
     prop_oneof![3 => conv(), 1 => sparse_conv()].prop_filter_map("plain", |case| match node(&case).op.clone() {
@@ -50,18 +67,18 @@ pub fn conv_gradient() -> impl Strategy<Value = Case> {
 
 /// The gradients of deformable convolutions, with offsets on kinks, beyond the edges and not finite.
 pub fn deform_gradient() -> impl Strategy<Value = Case> {
-    deform().prop_filter_map("with a given field", |case| match node(&case).op.clone() {
+    maybe_mapped(deform().prop_filter_map("with a given field", |case| match node(&case).op.clone() {
         Op::Deform(Deform { filter, field: None }) => Some(backward(&case, DeformGradient { filter }, 2)),
         _ => None,
-    })
+    }))
 }
 
 /// The gradients of the sampler.
 pub fn implicit_gradient() -> impl Strategy<Value = Case> {
-    implicit().prop_filter_map("the sampler", |case| match node(&case).op.clone() {
+    maybe_mapped(implicit().prop_filter_map("the sampler", |case| match node(&case).op.clone() {
         Op::Implicit(op) => Some(backward(&case, ImplicitGradient(op), 2)),
         _ => None,
-    })
+    }))
 }
 
 /// The gradients that forward ops give: convs with their filters transposed, and resamplings with their taps transposed.

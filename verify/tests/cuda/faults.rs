@@ -15,9 +15,14 @@ use crate::{cuda, spy::Spy};
 /// Edits the lines of one kernel.
 type Fault = fn(&mut Vec<String>);
 
+/// There are no gradients in f16.
+fn precision(op: &str) -> Precision {
+    if op.contains("gradient") { Precision::Bf16 } else { Precision::F16 }
+}
+
 /// The interpreter, with `fault` in every kernel whose name starts with `op`.
 fn with_fault(op: &str, fault: Fault) -> std::sync::Arc<Spy> {
-    let sound = cuda(Precision::F16).ptx().into_iter().find(|module| module.contains(&format!(".entry {op}"))).unwrap();
+    let sound = cuda(precision(op)).ptx().into_iter().find(|module| module.contains(&format!(".entry {op}"))).unwrap();
     let edit = |kernel: &str| {
         let mut lines = kernel.lines().map(String::from).collect();
         if kernel.starts_with(op) {
@@ -36,13 +41,16 @@ fn assert_caught(op: &str, fault: Fault, causes: &[&str]) {
     let cases = match op {
         "conv" => cases::conv().boxed(),
         "deform" => cases::deform().boxed(),
-        _ => cases::implicit()
-            .prop_filter("too wide", |case: &Case| case.parameters["geometry.bias"].values.len() <= 128)
-            .boxed(),
+        "implicit" => cases::implicit().boxed(),
+        "conv_gradient" => cases::conv_gradient().boxed(),
+        "implicit_gradient" => cases::implicit_gradient().boxed(),
+        _ => cases::deform_gradient().boxed(),
     };
-    let backend = Cuda::new(with_fault(op, fault), Precision::F16).unwrap().all_planar();
+    let is_narrow = |case: &Case| case.parameters.get("geometry.bias").is_none_or(|bias| bias.values.len() <= 128);
+    let cases = cases.prop_filter("too wide", is_narrow);
+    let backend = Cuda::new(with_fault(op, fault), precision(op)).unwrap().all_planar();
     let (subjects, mut runner) =
-        ([Subject::new("faulty", backend, Rounding::at(Precision::F16))], TestRunner::deterministic());
+        ([Subject::new("faulty", backend, Rounding::at(precision(op)))], TestRunner::deterministic());
     let failure = (0..8).find_map(|_| check(&subjects, &cases.new_tree(&mut runner).unwrap().current()).err());
     let failure = failure.unwrap_or_else(|| panic!("the fault in {op} went unnoticed")).to_string();
     assert!(causes.iter().any(|cause| failure.contains(cause)), "{op}: {failure}");
@@ -52,7 +60,7 @@ const WRONG_VALUE: &[&str] = &["is right to within"];
 
 #[test]
 fn a_removed_barrier() {
-    for op in ["conv", "deform"] {
+    for op in ["conv", "deform", "conv_gradient"] {
         assert_caught(
             op,
             |lines| lines.retain(|line| !line.starts_with("bar.sync")),
@@ -114,6 +122,26 @@ fn a_dropped_tap() {
         lines[index] = format!("{{ .reg .b32 zero; mov.b32 zero, 0; {} }}", operands.join(", "));
     };
     for op in ["conv", "deform", "implicit"] {
+        assert_caught(op, drop_first, WRONG_VALUE);
+    }
+}
+
+#[test]
+fn operands_that_are_not_transposed() {
+    let plain: Fault = |lines| lines.iter_mut().for_each(|line| *line = line.replace(".trans", ""));
+    for op in ["conv_gradient", "deform_gradient"] {
+        assert_caught(op, plain, WRONG_VALUE);
+    }
+}
+
+/// One channel of four is not scattered to one corner.
+#[test]
+fn a_dropped_atomic() {
+    let drop_first: Fault = |lines| {
+        let index = lines.iter().position(|line| line.contains("red.global")).unwrap();
+        lines.remove(index);
+    };
+    for op in ["deform_gradient_data", "implicit_gradient"] {
         assert_caught(op, drop_first, WRONG_VALUE);
     }
 }

@@ -14,6 +14,9 @@ fn count(topic: Topic) -> u32 {
     match topic {
         Topic::Conv => 4,
         Topic::Deform | Topic::Implicit | Topic::SparseConv => 6,
+        Topic::ImplicitGradient | Topic::Transposed => 2,
+        Topic::ConvGradient | Topic::Adam => 3,
+        Topic::DeformGradient | Topic::Learned | Topic::Reduce => 4,
         Topic::Map => 32,
         _ => 12,
     }
@@ -22,7 +25,9 @@ fn count(topic: Topic) -> u32 {
 fn passes_the_harness(interpreter: Interpreter, precision: Precision) {
     let interpreter = Arc::new(interpreter.counting());
     let target = Target::gpu(interpreter.clone(), precision).unwrap();
-    for &topic in Topic::ALL.iter().filter(|&&topic| !matches!(topic, Topic::San | Topic::Pipeline)) {
+    for &topic in
+        Topic::ALL.iter().filter(|&&topic| target.has(topic) && !matches!(topic, Topic::San | Topic::Pipeline))
+    {
         let draws = Draws::from_environment(count(topic));
         if let Err(report) = target.check(topic, draws) {
             panic!("{report}PROPTEST_RNG_SEED={} repeats this.", draws.seed);
@@ -36,7 +41,7 @@ fn passes_the_harness(interpreter: Interpreter, precision: Precision) {
     // Which of EGER's counts meet in a bank is up to the events.
     let conflicts = counters.iter().find(|launch| launch.bank_conflicts > 0 && launch.kernel != "eger");
     assert_eq!(conflicts, None);
-    assert!(counters.iter().any(|launch| launch.shared_wavefronts > 0 && launch.kernel.starts_with("conv")));
+    assert!(counters.iter().any(|launch| launch.shared_wavefronts > 0 && launch.kernel.starts_with("conv_k")));
 }
 
 #[test]

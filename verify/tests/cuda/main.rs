@@ -3,6 +3,7 @@
 mod executor;
 mod faults;
 mod kernels;
+mod learning;
 mod network;
 mod pipeline;
 mod spy;

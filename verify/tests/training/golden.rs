@@ -9,7 +9,7 @@ use evsharp_train::{
     engine::compile,
     learner::{Course, Distance, Example, Losses, Progress},
 };
-use evsharp_verify::seeded;
+use evsharp_verify::{interpreter::Interpreter, relative_error, seeded};
 use safetensors::SafeTensors;
 use serde::Deserialize;
 
@@ -121,7 +121,7 @@ impl Training {
     }
 }
 
-pub fn stage_holds(stage: usize, gpu: Option<Arc<dyn driver::Device>>) {
+fn stage_holds(stage: usize, gpu: Option<Arc<dyn driver::Device>>) {
     let case = &cases().training[stage - 1];
     let start = Progress { parameters: weights(case.seed), ..Progress::default() };
     let mut learner = compile(&case.course(), &start, case.teacher_seed.map(weights).as_ref(), config(), gpu).unwrap();
@@ -137,7 +137,7 @@ pub fn stage_holds(stage: usize, gpu: Option<Arc<dyn driver::Device>>) {
     }
 }
 
-pub fn adam_holds(gpu: Option<Arc<dyn driver::Device>>) {
+fn adam_holds(gpu: Option<Arc<dyn driver::Device>>) {
     let (case, mut graph) = (cases().adam, Graph::new());
     let inputs = [6, 1, 2].map(|count| graph.input(Shape::flat(count)).unwrap());
     let states = [(); 3].map(|()| graph.state(Shape::flat(6)).unwrap());
@@ -171,4 +171,49 @@ fn second_stage() {
 #[test]
 fn adam() {
     adam_holds(None);
+}
+
+#[test]
+fn adam_interpreted() {
+    adam_holds(Some(Arc::new(Interpreter::turing())));
+}
+
+#[test]
+#[ignore = "slow; .ci/run runs it"]
+fn first_stage_interpreted() {
+    stage_holds(1, Some(Arc::new(Interpreter::turing())));
+}
+
+#[test]
+#[ignore = "slow; .ci/run runs it"]
+fn second_stage_interpreted() {
+    stage_holds(2, Some(Arc::new(Interpreter::ampere())));
+}
+
+/// A rounding to bf16 is off by up to 2^-8. The longest path has 25 layers, which each round weights and features, and
+/// these add in squares. About that share of the ReLUs and of L1's signs then flips. Each that does changes its whole
+/// term of a gradient, so the gradient's L2 error is the root of the share.
+///
+/// The golden gradients are only a few projections, so the whole ones come from the CPU, which `first_stage` checks.
+#[test]
+#[ignore = "slow; .ci/run runs it"]
+fn first_stage_interpreted_in_bf16() {
+    let (case, drift) = (&cases().training[0], 0.5_f64.powi(8) * f64::sqrt(2.0 * 25.0));
+    let step = |precision, gpu| {
+        let start = Progress { parameters: weights(case.seed), ..Progress::default() };
+        let mut learner = compile(&case.course(), &start, None, config().precision(precision), gpu).unwrap();
+        let losses = learner.step(&case.batch(), case.learning_rate, 0).unwrap().losses;
+        (losses, learner.progress().unwrap().moments[0].clone())
+    };
+    let (_, expected) = step(Precision::F32, None);
+    let (losses, moments) = step(Precision::Bf16, Some(Arc::new(Interpreter::ampere())));
+    for (found, expected) in [losses.brightness, losses.structure].into_iter().zip(&case.losses_before_each_step[0]) {
+        let error = f64::from(found / expected - 1.0).abs();
+        println!("bf16: a loss is off by {error:.1e}");
+        assert!(error <= drift);
+    }
+    let errors = expected.iter().map(|(name, moment)| (relative_error(&moments[name].values, &moment.values), name));
+    let (error, name) = errors.max_by(|a, b| a.0.total_cmp(&b.0)).unwrap();
+    println!("bf16: the worst gradient, of {name}, is off by {error:.1e}");
+    assert!(error <= drift.sqrt());
 }
