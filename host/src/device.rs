@@ -81,9 +81,6 @@ impl Config {
     fn compile_for(&self, gpu: Arc<dyn driver::Device>, graph: &Graph, parameters: &Parameters) -> Result<Compiled> {
         let learns = graph.filters().any(|filter| filter.home().is_some());
         let precision = match self.precision {
-            Precision::F16 if learns => {
-                return Err(EngineError::Unsupported("training in f16, whose gradients underflow,".into()).into());
-            }
             Precision::Auto if learns && gpu.gpu().capability < 80 => evsharp_cuda::Precision::F32,
             Precision::Auto if learns => evsharp_cuda::Precision::Bf16,
             Precision::F32 => evsharp_cuda::Precision::F32,
