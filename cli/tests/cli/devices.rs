@@ -77,7 +77,11 @@ fn verify_takes_the_cpu_only_where_there_is_no_gpu() {
 #[test]
 fn the_pipeline_passes_on_a_driver_that_works_out_of_order() {
     let table = desk_with_driver().run(&format!("{DRIVER} verify --op pipeline --precision f16"));
-    assert!(table.starts_with("On Stand-in 0") && table.contains("pipeline     f16           18"), "{table}");
+    assert!(
+        table.starts_with("On Stand-in 0")
+            && table.split_whitespace().collect::<Vec<_>>().join(" ").contains("pipeline f16 18"),
+        "{table}"
+    );
 }
 
 #[test]
