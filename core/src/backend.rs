@@ -12,7 +12,8 @@ pub trait Backend {
 
 /// A compiled graph with its memory.
 ///
-/// Nothing here allocates, except that a stream's buffer grows when an exposure has more events than there is room for.
+/// Nothing here allocates, except that a stream's buffer grows when an exposure has more events than there is room for,
+/// and that the CPU packs filters that are being learned anew for each run.
 pub trait Executor: Send {
     /// Sets an input or a state. It keeps its values until the next write.
     fn write(&mut self, tensor: Tensor, values: Samples<'_>) -> Result<()>;

@@ -101,6 +101,12 @@ impl<'a> Tape<'a> {
             {
                 let (events, inputs) = match self.producer(x) {
                     Some(&Node { op: Op::Eger(eger), .. }) => (Some(eger), vec![dy]),
+                    // An enlargement is cheap to repeat and large to keep. Its first copy can then fuse into the conv.
+                    Some(Node { op: op @ Op::Resample(_), inputs, .. })
+                        if self.graph.shape(inputs[0]).elements() < self.graph.shape(x).elements() =>
+                    {
+                        (None, vec![self.graph.apply(op.clone(), inputs)?, dy])
+                    }
                     _ => (None, vec![x, dy]),
                 };
                 self.send_to_filter(filter, |graph| {

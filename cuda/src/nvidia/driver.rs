@@ -184,7 +184,7 @@ impl Driver for NvidiaDriver {
             return Ok(());
         }
         self.queues.submit(*upload, |stream| {
-            // SAFETY: both sides hold `bytes` bytes, and are only lent out or freed after a wait for this copy.
+            // SAFETY: both sides hold `bytes` bytes, and are only handed out or freed after a wait for this copy.
             stream.enter(|api, stream| unsafe { api.cuMemcpyHtoDAsync_v2(*device, host.pointer(), bytes, stream) })
         })
     }

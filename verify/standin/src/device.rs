@@ -71,7 +71,7 @@ entry_points! {
             CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR => state.gpu.capability % 10,
             CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT => state.gpu.multiprocessors,
             CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN => state.gpu.shared_bytes as u32,
-            _ => unimplemented!("{attribute:?}"),
+            _ => panic!("the stand-in does not model {attribute:?}"),
         } as c_int;
     }
 

@@ -109,6 +109,15 @@ fn a_layer_that_is_used_twice() {
 }
 
 #[test]
+fn a_conv_of_an_enlargement() {
+    let middle: Middle = |graph, a, _| {
+        let doubled = Resample::between(SHAPE.size(), Size::new(10, 8), |from, to| Taps::cubic(from, to, 0.5));
+        graph.apply(doubled, &[a]).and_then(|x| conv(graph, "after", x, 2))
+    };
+    assert_rule(middle, Measure::Square);
+}
+
+#[test]
 fn the_deformable_conv() {
     let middle: Middle = |graph, a, b| {
         let field = conv(graph, "field", b, 27)?;
