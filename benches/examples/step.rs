@@ -7,7 +7,7 @@ use evsharp::{Device, Result, San, Size, Span};
 use evsharp_benches::Workload;
 use evsharp_train::{
     engine::compile,
-    learner::{Course, Distance, Example, Losses, Progress},
+    learner::{Course, Crop, Distance, Example, Losses, Optimiser, Progress, Sizes},
 };
 
 #[derive(Parser)]
@@ -35,11 +35,14 @@ fn main() -> Result<()> {
     let (workload, second) = (Workload::new(Size::new(side, side), ratio), if second_stage { 50.0 } else { 0.0 });
     let course = Course {
         network: San::RELEASED,
-        batch,
-        frame: workload.camera.frame,
-        sensor: workload.camera.sensor,
-        small_frames: vec![Size::new(side / 2, side / 2)],
-        weights: Losses { brightness: 50.0, structure: 1.0, temporal: second, spatial: second, supervised: 0.0 },
+        crops: vec![Crop {
+            batch,
+            frame: workload.camera.frame,
+            sensor: workload.camera.sensor,
+            small_frames: vec![Size::new(side / 2, side / 2)],
+        }],
+        optimiser: Optimiser::Adam,
+        weights: Losses { brightness: 50.0, structure: 1.0, temporal: second, spatial: second, ..Losses::default() },
         distance: Distance::L1,
         weight_decay: 0.0,
         clip: f32::INFINITY,
@@ -51,8 +54,8 @@ fn main() -> Result<()> {
         exposure: Span::new(0, Workload::EXPOSURE.end / 2),
         large_exposure: Workload::EXPOSURE,
         events: workload.events.clone(),
-        time: Workload::EXPOSURE.end / 5,
-        sharp: Vec::new(),
+        target: Span::at(Workload::EXPOSURE.end / 5),
+        ..Example::default()
     };
     let (examples, start) = (
         vec![example; batch],
@@ -63,7 +66,7 @@ fn main() -> Result<()> {
 
     let time = |_| {
         let start = Instant::now();
-        learner.step(&examples, 1e-4, 0).map(|_| start.elapsed().as_secs_f64())
+        learner.step(&examples, 1e-4, Sizes::default()).map(|_| start.elapsed().as_secs_f64())
     };
     let mut seconds = (0..=steps).map(time).collect::<Result<Vec<_>>>()?.split_off(1);
     seconds.sort_by(f64::total_cmp);

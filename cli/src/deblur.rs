@@ -8,13 +8,15 @@ use std::{
 
 use anyhow::{Context, Result};
 use clap::Args;
-use evsharp::{Deblurrer, Method, Placement, Size, Span};
-use evsharp_io::{ColumnOrder, Image, ReadOptions, Recording, TimeUnit};
+use evsharp::{Deblurrer, Method, Placement, Span};
+use evsharp_io::{Image, Recording};
 use rayon::iter::{ParallelBridge, ParallelIterator};
 
 use crate::{
+    comparison::Comparison,
     device::DeviceOptions,
     engine::{self, EngineOptions, MethodName},
+    reading::ReadingOptions,
     report,
     results::{Format, Results},
 };
@@ -29,7 +31,7 @@ pub struct Arguments {
     #[arg(short, long, value_name = "OUT")]
     output: PathBuf,
 
-    /// [default: san with --weights, otherwise edi]
+    /// [default: san]
     #[arg(long, value_enum)]
     method: Option<MethodName>,
 
@@ -49,17 +51,12 @@ pub struct Arguments {
     #[arg(long)]
     overwrite: bool,
 
-    /// The size of the event grid [default: stated in events.csv, or inferred]
-    #[arg(long, value_name = "WxH", value_parser = size, help_heading = "Recording")]
-    sensor: Option<Size>,
+    /// Also compare the methods on the busiest frame, in OUT/preview.png and OUT/preview.gif
+    #[arg(long)]
+    preview: bool,
 
-    /// s, ms, us or ns, for tables whose header names no unit [default: inferred]
-    #[arg(long, value_name = "UNIT", help_heading = "Recording")]
-    time_unit: Option<TimeUnit>,
-
-    /// The order of the columns of events.csv, such as x,y,t,p [default: its header, or t,x,y,p]
-    #[arg(long, value_name = "ORDER", help_heading = "Recording")]
-    columns: Option<ColumnOrder>,
+    #[command(flatten)]
+    reading: ReadingOptions,
 
     #[command(flatten)]
     engine: EngineOptions,
@@ -71,12 +68,6 @@ fn position(text: &str) -> Result<f64, &'static str> {
         .ok()
         .filter(|position| (0.0..=1.0).contains(position))
         .ok_or("a position is a number from 0 to 1")
-}
-
-pub fn size(text: &str) -> Result<Size, &'static str> {
-    let side = |text: &str| text.trim().parse::<u16>().ok().filter(|&side| side > 0).map(usize::from);
-    let size = text.split_once(['x', 'X']).and_then(|(width, height)| Some(Size::new(side(width)?, side(height)?)));
-    size.ok_or("a size is a width and a height from 1 to 65535, as in 346x260")
 }
 
 impl Arguments {
@@ -98,20 +89,19 @@ impl Arguments {
 }
 
 pub fn run(arguments: &Arguments) -> Result<()> {
-    let Arguments { input, output, engine, sensor, time_unit, columns, .. } = arguments;
+    let Arguments { input, output, engine, reading, preview, .. } = arguments;
     engine.limit_threads()?;
     engine.device.check()?;
-    let results = Results::check(output, arguments.format, arguments.overwrite)?;
+    let results = Results::check(output, arguments.format, arguments.overwrite, *preview)?;
     let method = engine.method(arguments.method)?;
-    let recording = Recording::open(input, &ReadOptions { sensor: *sensor, time_unit: *time_unit, columns: *columns })?;
-    report::warnings(&recording.warnings);
-    let method = match method {
-        Some(method) => engine::check_polarity(&recording, input).map(|()| method)?,
-        None => Method::Edi { threshold: engine::estimate_threshold(&recording, input)? },
+    let recording = reading.open(input)?;
+    let (is_edi, config) = (matches!(method, Method::Edi { .. }), engine.config(&recording));
+    let mut deblurrer = engine.device.deblurrer(method, config)?;
+    let threshold = match deblurrer.threshold().is_some() || *preview {
+        true => Some(engine.threshold(&recording, input)?),
+        false => engine::check_polarity(&recording, input).map(|()| None)?,
     };
-    let name =
-        if let Method::Edi { threshold } = method { format!("EDI at threshold {threshold:.3}") } else { "SAN".into() };
-    let mut deblurrer = engine.device.deblurrer(method, engine.config(&recording))?;
+    threshold.map(|threshold| deblurrer.set_threshold(threshold)).transpose()?;
 
     results.begin(&recording)?;
     let positions = arguments.positions();
@@ -127,14 +117,44 @@ pub fn run(arguments: &Arguments) -> Result<()> {
         rows
     })?;
     progress.finish_and_clear();
-    results.finish(&rows)?;
     let place = if let Placement::Gpu(gpu) = deblurrer.placement() { format!(" on {gpu}") } else { String::new() };
+    let at = deblurrer.threshold().map(|threshold| format!(" at threshold {threshold:.3}")).unwrap_or_default();
+    let name = format!("{}{at}", if is_edi { "EDI" } else { "SAN" });
+    if let Some(threshold) = threshold.filter(|_| *preview) {
+        let other = if is_edi { engine.weights()?.into() } else { Method::Edi { threshold } };
+        let mut other = engine.device.deblurrer(other, config)?;
+        other.set_threshold(threshold)?;
+        let (edi, san) = if is_edi { (deblurrer, other) } else { (other, deblurrer) };
+        write_preview(&recording, edi, san, positions[positions.len() / 2], &results)?;
+    }
+    results.finish(&rows)?;
     report::result(format_args!(
         "{name}{place}: wrote {} images of {} to {}",
         rows.len(),
         recording.size,
         output.display()
     ))
+}
+
+fn write_preview(
+    recording: &Recording,
+    edi: Deblurrer,
+    san: Deblurrer,
+    position: f64,
+    results: &Results,
+) -> Result<()> {
+    let Recording { exposures, events, sensor, .. } = recording;
+    let busiest = (0..exposures.len()).rev().max_by_key(|&index| exposures[index].select(events).len());
+    let index = busiest.context("there is no frame to preview")?;
+    let (frame, exposure) = (&recording.frame(index)?, exposures[index]);
+    let comparison = Comparison { frame, exposure, sensor: *sensor, events: exposure.select(events), truth: None };
+    let [picture, animation] = results.preview_paths();
+    comparison.write([edi, san], position, &picture, &animation)?;
+    report::remark(
+        "note",
+        format_args!("frame {index} is compared in {} and {}", picture.display(), animation.display()),
+    );
+    Ok(())
 }
 
 /// Queues every latent frame, and gives the rows of their table.

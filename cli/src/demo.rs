@@ -4,20 +4,16 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result, ensure};
 use clap::Args;
-use evsharp::{Colour, Size, Span};
-use evsharp_io::{Image, Pixels};
-use evsharp_train::{
-    metrics::{Planes, Scores},
-    scene::Scene,
-};
+use evsharp::{Config, Method, Size, Weights};
+use evsharp_io::{Image, Pixels, ReadOptions, Recording};
+use evsharp_train::{data::measure_threshold, scene::Scene};
 
-use crate::{deblur, device::DeviceOptions, report};
+use crate::{comparison::Comparison, deblur, device::DeviceOptions, report};
 
-const SCENE: Scene = Scene { size: Size::new(346, 260) };
-const EXPOSURES: [Span; 2] = [Span::new(0, 40_000), Span::new(40_000, 80_000)];
-const THRESHOLD: f32 = 0.15;
+const SCENE: Scene = Scene { size: Size::new(288, 256) };
+const SEED: u64 = 0;
 
-/// Draw a small recording and deblur it; needs no files
+/// Simulate a small recording and deblur it; needs no files
 #[derive(Args)]
 pub struct Arguments {
     /// A new or empty folder for the recording and the results [default: evsharp-demo, numbered if that is taken]
@@ -38,40 +34,41 @@ pub fn run(arguments: &Arguments) -> Result<()> {
     ensure!(!in_use, "{}: the folder is not empty; choose another", folder.display());
 
     let (recording, sharp) = (folder.join("recording"), folder.join("sharp"));
-    let frames = EXPOSURES.map(|exposure| (photograph(exposure), exposure));
-    let events = SCENE.events(Span::new(EXPOSURES[0].start, EXPOSURES[1].end), THRESHOLD);
-    evsharp_io::write_recording(&recording, &frames, SCENE.size, &events)?;
+    let clip = SCENE.clip(SEED)?;
+    let frames = [0, 1].map(|index| {
+        let mut image =
+            Image { size: clip.size, colour: clip.colour, pixels: Pixels::U8(vec![0; clip.frames[index].len()]) };
+        image.samples_mut().copy_from(&clip.frames[index]);
+        (image, clip.exposures[index])
+    });
+    evsharp_io::write_recording(&recording, &frames, clip.sensor, &clip.events)?;
     report::result(format_args!(
-        "Drew {} blurry frames and {} events in {}",
-        frames.len(),
-        events.len(),
+        "Simulated 2 blurry frames and {} events in {}",
+        clip.events.len(),
         recording.display()
     ))?;
     deblur::run(&deblur::Arguments::new(&recording, &sharp, 7, arguments.device))?;
 
-    let (blurry, truth) = (&frames[0].0, photograph(Span::at(EXPOSURES[0].time_at(0.5))));
-    let deblurred = Image::read(sharp.join("000000_003.png"))?;
-    let planes = |image: &Image| Planes::truncated(image.size, image.colour, &image.to_floats());
-    let psnr = |image| Scores::new(&planes(image), &planes(&truth)).map(|scores| scores.psnr);
-    report::result(format_args!("PSNR: {:.1} dB blurry, {:.1} dB deblurred", psnr(blurry)?, psnr(&deblurred)?))?;
-
-    let comparison = folder.join("comparison.png");
-    side_by_side(&[blurry, &deblurred, &truth]).write_png(&comparison)?;
-    report::result(format_args!("Blurry, deblurred and true, side by side: {}", comparison.display()))
-}
-
-fn photograph(exposure: Span) -> Image {
-    eight_bit(SCENE.size, &SCENE.frame(exposure))
-}
-
-fn side_by_side(images: &[&Image]) -> Image {
-    let (Size { width, height }, images) = (SCENE.size, Vec::from_iter(images.iter().map(|image| image.to_floats())));
-    let rows = (0..height).flat_map(|y| images.iter().flat_map(move |image| &image[3 * width * y..][..3 * width]));
-    eight_bit(Size::new(width * images.len(), height), &Vec::from_iter(rows.copied()))
-}
-
-fn eight_bit(size: Size, values: &[f32]) -> Image {
-    let mut image = Image { size, colour: Colour::Rgb, pixels: Pixels::U8(vec![0; values.len()]) };
-    image.samples_mut().copy_from(values);
-    image
+    // Both methods get the estimate, as they would on a real recording.
+    let threshold = measure_threshold(&Recording::open(&recording, &ReadOptions::default())?)??;
+    let (threshold, config) = (threshold.context("the scene shows no threshold")?, Config::new(clip.size, clip.sensor));
+    let [edi, san] = [Method::Edi { threshold }, Weights::bundled().into()].map(|method| {
+        let mut deblurrer = arguments.device.deblurrer(method, config)?;
+        deblurrer.set_threshold(threshold).map(|()| deblurrer)
+    });
+    let ((frame, exposure), truth) = (&frames[0], |time| clip.sharp(time));
+    let comparison = Comparison {
+        frame,
+        exposure: *exposure,
+        sensor: clip.sensor,
+        events: exposure.select(&clip.events),
+        truth: Some(&truth),
+    };
+    let (picture, animation) = (folder.join("comparison.png"), folder.join("animation.gif"));
+    let psnr = comparison.write([edi?, san?], 0.5, &picture, &animation)?;
+    report::result(format_args!(
+        "PSNR: {:.1} dB blurry, {:.1} dB deblurred (EDI: {:.1} dB)",
+        psnr[0], psnr[2], psnr[1]
+    ))?;
+    report::result(format_args!("See {} and {}", picture.display(), animation.display()))
 }

@@ -8,17 +8,15 @@ use std::{
 
 use anyhow::{Context, Result, bail};
 use clap::{Args, ValueEnum};
-use evsharp::{Capture, Config, Method, Weights};
+use evsharp::{Config, Method, San, Weights};
 use evsharp_io::Recording;
+use evsharp_train::data::measure_threshold;
 
 use crate::{device::DeviceOptions, report};
 
-/// In the middle of what cameras use. It serves only when nothing moves enough to measure the real one.
-const TYPICAL_THRESHOLD: f32 = 0.25;
-
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
 pub enum MethodName {
-    /// The Scale-Aware Network, which needs --weights
+    /// The Scale-Aware Network
     San,
     /// The event-based double integral
     Edi,
@@ -27,12 +25,12 @@ pub enum MethodName {
 #[derive(Args, Default)]
 #[command(next_help_heading = "Engine")]
 pub struct EngineOptions {
-    /// SAN's weights: a safetensors file or a PyTorch checkpoint. Implies --method san
+    /// SAN's weights: a safetensors file or a PyTorch checkpoint [default: the bundled model]
     #[arg(long, value_name = "FILE")]
     weights: Option<PathBuf>,
 
-    /// EDI's contrast threshold, typically 0.1 to 0.7 [default: estimated from the recording]
-    #[arg(long, value_name = "C", conflicts_with = "weights")]
+    /// The contrast threshold, typically 0.1 to 0.7. With no --method or --weights, it means EDI [default: estimated from the recording]
+    #[arg(long, value_name = "C", value_parser = threshold)]
     threshold: Option<f32>,
 
     #[command(flatten)]
@@ -55,19 +53,53 @@ impl EngineOptions {
         Ok(rayon::ThreadPoolBuilder::new().num_threads(threads.into()).build_global()?)
     }
 
-    /// The method, or `None` for EDI with a threshold that is yet to be estimated.
-    pub fn method(&self, name: Option<MethodName>) -> Result<Option<Method>> {
-        match (name, &self.weights) {
-            (Some(MethodName::San), None) => bail!("--method san needs --weights FILE"),
-            (Some(MethodName::Edi), Some(_)) => bail!("--method edi takes no --weights"),
-            (_, Some(path)) => Ok(Some(load_weights(path)?.into())),
-            (_, None) => Ok(self.threshold.map(|threshold| Method::Edi { threshold })),
+    /// The method. Its threshold, if it takes one, is to be set from [`EngineOptions::threshold`].
+    pub fn method(&self, name: Option<MethodName>) -> Result<Method> {
+        let only_threshold = self.threshold.is_some() && self.weights.is_none();
+        match name.unwrap_or(if only_threshold { MethodName::Edi } else { MethodName::San }) {
+            MethodName::Edi if self.weights.is_some() => bail!("--method edi takes no --weights"),
+            MethodName::Edi => Ok(Method::Edi { threshold: San::TYPICAL_THRESHOLD }),
+            MethodName::San => Ok(self.weights()?.into()),
         }
+    }
+
+    /// SAN's weights.
+    pub fn weights(&self) -> Result<Weights> {
+        let Some(path) = &self.weights else { return Ok(Weights::bundled()) };
+        let weights = load_weights(path)?;
+        if self.threshold.is_some() && !weights.network().takes_threshold {
+            bail!("{}: these weights count events, and take no --threshold", path.display());
+        }
+        Ok(weights)
+    }
+
+    pub fn given_threshold(&self) -> Option<f32> {
+        self.threshold
+    }
+
+    /// The contrast threshold of the recording at `path`. It warns if it has to assume one.
+    pub fn threshold(&self, recording: &Recording, path: &Path) -> Result<f32> {
+        if let Some(threshold) = self.threshold {
+            return check_polarity(recording, path).map(|()| threshold);
+        }
+        Ok(measure_threshold(recording)?.with_context(|| path.display().to_string())?.unwrap_or_else(|| {
+            let cause = "too little moves, or the events do not line up with the frames";
+            let remedy = format!("using {}; --threshold sets another", San::TYPICAL_THRESHOLD);
+            report::remark(
+                "warning",
+                format_args!("{}: no contrast threshold can be measured ({cause}); {remedy}", path.display()),
+            );
+            San::TYPICAL_THRESHOLD
+        }))
+    }
+
+    pub fn threads(&self) -> usize {
+        self.threads.unwrap_or(0).into()
     }
 
     pub fn config(&self, recording: &Recording) -> Config {
         let config = Config::new(recording.size, recording.sensor).colour(recording.colour);
-        config.threads(self.threads.unwrap_or(0).into())
+        config.threads(self.threads())
     }
 }
 
@@ -83,19 +115,6 @@ pub fn load_weights(path: &Path) -> Result<Weights> {
     Ok(Weights::load(path)?)
 }
 
-/// The contrast threshold of the recording at `path`. It warns if it has to assume one.
-pub fn estimate_threshold(recording: &Recording, path: &Path) -> Result<f32> {
-    Ok(measure_threshold(recording)?.with_context(|| path.display().to_string())?.unwrap_or_else(|| {
-        let cause = "too little moves, or the events do not line up with the frames";
-        let remedy = format!("using {TYPICAL_THRESHOLD}, or pass --threshold");
-        report::remark(
-            "warning",
-            format_args!("{}: no contrast threshold can be measured ({cause}); {remedy}", path.display()),
-        );
-        TYPICAL_THRESHOLD
-    }))
-}
-
 /// For methods that need no estimate. It only warns, since the test is statistical and they have no way around it.
 pub fn check_polarity(recording: &Recording, path: &Path) -> Result<()> {
     if let Err(error @ evsharp::Error::InvertedPolarity) = measure_threshold(recording)? {
@@ -104,15 +123,7 @@ pub fn check_polarity(recording: &Recording, path: &Path) -> Result<()> {
     Ok(())
 }
 
-/// The outer error is that of reading a frame, and names its file.
-fn measure_threshold(recording: &Recording) -> evsharp_io::Result<evsharp::Result<Option<f32>>> {
-    let Recording { size, colour, sensor, exposures, events, .. } = recording;
-    let chosen = evsharp::calibration_frames(exposures, events);
-    let frames = chosen.iter().map(|&index| recording.frame(index)).collect::<Result<Vec<_>, _>>()?;
-    let captures: Vec<_> = frames
-        .iter()
-        .zip(chosen)
-        .map(|(frame, index)| Capture { frame: frame.samples(), exposure: exposures[index] })
-        .collect();
-    Ok(evsharp::estimate_threshold(*size, *colour, *sensor, &captures, events))
+fn threshold(text: &str) -> Result<f32> {
+    let threshold = text.trim().parse()?;
+    if threshold > 0.0 && threshold <= 5.0 { Ok(threshold) } else { Err(evsharp::Error::Threshold(threshold).into()) }
 }

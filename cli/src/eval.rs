@@ -4,12 +4,12 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result, bail, ensure};
 use clap::{Args, ValueEnum};
-use evsharp::{Config, Deblurrer, Method, Span};
+use evsharp::{Config, Deblurrer, Span};
 use evsharp_io::{Recording, Sample, SharpFrame};
 use evsharp_train::metrics::{Planes, Scores};
 
 use crate::{
-    engine::{self, EngineOptions, MethodName},
+    engine::{EngineOptions, MethodName},
     report,
 };
 
@@ -19,7 +19,7 @@ pub struct Arguments {
     /// A folder whose test/ holds .npz samples with sharp frames
     dataset: PathBuf,
 
-    /// [default: san with --weights, otherwise edi]
+    /// [default: san]
     #[arg(long, value_enum)]
     method: Option<Scored>,
 
@@ -41,7 +41,7 @@ enum Scored {
     Blur,
     /// The event-based double integral
     Edi,
-    /// The Scale-Aware Network, which needs --weights
+    /// The Scale-Aware Network
     San,
 }
 
@@ -51,9 +51,10 @@ pub fn run(arguments: &Arguments) -> Result<()> {
     engine.device.check()?;
     let method = match arguments.method {
         Some(Scored::Blur) if engine.names_a_method() => bail!("--method blur takes no --weights and no --threshold"),
-        Some(Scored::Blur) | None => engine.method(None)?,
-        Some(Scored::Edi) => engine.method(Some(MethodName::Edi))?,
-        Some(Scored::San) => engine.method(Some(MethodName::San))?,
+        Some(Scored::Blur) => None,
+        Some(Scored::Edi) => Some(engine.method(Some(MethodName::Edi))?),
+        Some(Scored::San) => Some(engine.method(Some(MethodName::San))?),
+        None => Some(engine.method(None)?),
     };
     let paths = evsharp_io::list_samples(&arguments.dataset, "test")?;
     let progress = report::progress(paths.len(), "samples");
@@ -62,18 +63,14 @@ pub fn run(arguments: &Arguments) -> Result<()> {
         let sample = Sample::open(path)?;
         progress.suspend(|| report::warnings(&sample.recording.warnings));
         let config = engine.config(&sample.recording);
-        let reusable = method.is_some() && compiled.as_ref().is_some_and(|(built_for, _)| *built_for == config);
-        if !reusable && arguments.method != Some(Scored::Blur) {
-            drop(compiled.take());
-            let method = match &method {
-                Some(method) => method.clone(),
-                None => {
-                    Method::Edi { threshold: progress.suspend(|| engine::estimate_threshold(&sample.recording, path))? }
-                }
-            };
-            compiled = Some((config, engine.device.deblurrer(method, config)?));
+        compiled.take_if(|(built_for, _)| *built_for != config);
+        if let (Some(method), None) = (&method, &compiled) {
+            compiled = Some((config, engine.device.deblurrer(method.clone(), config)?));
         }
-        let deblurrer = compiled.as_mut().map(|(_, deblurrer)| deblurrer);
+        let mut deblurrer = compiled.as_mut().map(|(_, deblurrer)| deblurrer);
+        if let Some(deblurrer) = deblurrer.as_mut().filter(|deblurrer| deblurrer.threshold().is_some()) {
+            deblurrer.set_threshold(progress.suspend(|| engine.threshold(&sample.recording, path))?)?;
+        }
         scores.extend(score(&sample, deblurrer, arguments.grey).with_context(|| path.display().to_string())?);
         progress.inc(1);
     }

@@ -1,14 +1,18 @@
 //! The `evsharp` command line.
 
+mod comparison;
 mod deblur;
 mod demo;
 mod device;
 mod engine;
 mod eval;
+mod reading;
 mod report;
 mod results;
+mod signals;
 mod simulate;
 mod train;
+mod tune;
 mod verify;
 
 use std::process::ExitCode;
@@ -21,6 +25,7 @@ use clap::Parser;
 enum Command {
     Deblur(deblur::Arguments),
     Eval(eval::Arguments),
+    Tune(tune::Arguments),
     Simulate(simulate::Arguments),
     Train(Box<train::Arguments>),
     Demo(demo::Arguments),
@@ -31,6 +36,7 @@ fn main() -> ExitCode {
     let outcome = match Command::parse() {
         Command::Deblur(arguments) => deblur::run(&arguments),
         Command::Eval(arguments) => eval::run(&arguments),
+        Command::Tune(arguments) => tune::run(&arguments),
         Command::Simulate(arguments) => simulate::run(&arguments),
         Command::Train(arguments) => train::run(&arguments),
         Command::Demo(arguments) => demo::run(&arguments),

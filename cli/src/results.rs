@@ -12,6 +12,7 @@ use clap::ValueEnum;
 use evsharp_io::{Image, Pixels, Recording};
 
 const TABLE: &str = "frames.csv";
+const PREVIEWS: [&str; 2] = ["preview.png", "preview.gif"];
 
 #[derive(Clone, Copy, Default, PartialEq, ValueEnum)]
 pub enum Format {
@@ -35,12 +36,13 @@ pub struct Results {
     folder: PathBuf,
     format: Format,
     overwrite: bool,
+    with_preview: bool,
 }
 
 impl Results {
     /// Checks that results may go to `folder`, and changes nothing yet.
-    pub fn check(folder: &Path, format: Format, overwrite: bool) -> Result<Self> {
-        let results = Self { folder: folder.to_owned(), format, overwrite };
+    pub fn check(folder: &Path, format: Format, overwrite: bool, with_preview: bool) -> Result<Self> {
+        let results = Self { folder: folder.to_owned(), format, overwrite, with_preview };
         results.replaceable()?;
         Ok(results)
     }
@@ -70,7 +72,9 @@ impl Results {
                     bail!("{folder}: this folder holds a recording, whose {TABLE} would be lost; choose another")
                 }
                 TABLE => earlier.insert(0, entry.path()),
-                name if self.is_image_name(name) => earlier.push(entry.path()),
+                name if self.is_image_name(name) || self.with_preview && PREVIEWS.contains(&name) => {
+                    earlier.push(entry.path())
+                }
                 _ => {}
             }
         }
@@ -84,6 +88,11 @@ impl Results {
 
     pub fn image_name(&self, frame: usize, latent: usize) -> String {
         format!("{frame:06}_{latent:03}.{}", self.format.extension())
+    }
+
+    /// The picture and the animation.
+    pub fn preview_paths(&self) -> [PathBuf; 2] {
+        PREVIEWS.map(|name| self.folder.join(name))
     }
 
     fn is_image_name(&self, name: &str) -> bool {

@@ -18,6 +18,7 @@ use rayon::prelude::*;
 use crate::report;
 use cameras::CameraOptions;
 use folder::Folder;
+pub use source::photographs_in;
 use source::{Source, SourceOptions};
 
 /// The frame pixels in the default training set: 1600 samples of the default size.

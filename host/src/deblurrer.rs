@@ -7,7 +7,8 @@ use evsharp_cuda::driver;
 use evsharp_models::{Pipeline, edi};
 
 use crate::{
-    Config, Error, Event, Parameters, Placement, Result, Samples, SamplesMut, Span, Weights, device::Compiled,
+    Capture, Config, Error, Event, Parameters, Placement, Result, Samples, SamplesMut, San, Span, Weights,
+    calibration::Gauge, device::Compiled,
 };
 
 /// How frames are deblurred. [`Weights`] convert into it.
@@ -29,12 +30,16 @@ impl From<Weights> for Method {
     }
 }
 
-/// A method, compiled for one camera. All allocation happens when it is made.
+/// A method, compiled for one camera. In steady state it allocates nothing.
 pub struct Deblurrer {
     executor: Box<dyn Executor>,
     placement: Placement,
     frame: Tensor,
     events: Stream,
+    /// Its input and its value, if the method takes one.
+    threshold: Option<(Tensor, f32)>,
+    /// Until the caller sets the threshold.
+    gauge: Option<Gauge>,
     latent: Tensor,
     expose: Stage,
     render: Stage,
@@ -56,19 +61,44 @@ impl Deblurrer {
         let none = Parameters::new();
         let (pipeline, parameters) = match &method {
             Method::San(weights) => (weights.network().pipeline(config.camera)?, weights.parameters()),
-            Method::Edi { threshold } if *threshold > 0.0 && *threshold <= 5.0 => {
-                (edi::pipeline(config.camera)?, &none)
-            }
-            Method::Edi { threshold } => return Err(Error::Threshold(*threshold)),
+            Method::Edi { .. } => (edi::pipeline(config.camera)?, &none),
         };
         let Pipeline { graph, frame, events, threshold, expose, render, latent, .. } = pipeline;
         let reserve = |executor: &mut dyn Executor| executor.reserve_events(events, config.event_capacity);
-        let Compiled { mut executor, placement } =
+        let Compiled { executor, placement } =
             config.compile_then(gpu, &passes::optimise(graph), parameters, reserve)?;
-        if let (Some(input), Method::Edi { threshold }) = (threshold, &method) {
-            executor.write(input, Samples::F32(&[*threshold]))?;
+        let (gauge, threshold) = (threshold.map(|_| Gauge::new(config.camera)), threshold.map(|input| (input, 0.0)));
+        let mut deblurrer = Self { executor, placement, frame, events, threshold, gauge, latent, expose, render };
+        match method {
+            Method::Edi { threshold } => deblurrer.set_threshold(threshold)?,
+            Method::San(_) => deblurrer.write_threshold(San::TYPICAL_THRESHOLD)?,
         }
-        Ok(Self { executor, placement, frame, events, latent, expose, render })
+        Ok(deblurrer)
+    }
+
+    /// Sets the sensor's contrast threshold for the exposures that follow, for EDI or for a network that
+    /// [takes one](San::takes_threshold), as the bundled model does. Other networks ignore it.
+    ///
+    /// Until then, such a network measures it from single frames: the first, and each that has half as many events again
+    /// as the last one measured. That allocates, and is rougher than [`estimate_threshold`](crate::estimate_threshold)
+    /// on several frames.
+    pub fn set_threshold(&mut self, threshold: f32) -> Result<()> {
+        if !(threshold > 0.0 && threshold <= 5.0) {
+            return Err(Error::Threshold(threshold));
+        }
+        self.gauge = None;
+        self.write_threshold(threshold)
+    }
+
+    /// The contrast threshold in use, if the method takes one.
+    pub fn threshold(&self) -> Option<f32> {
+        self.threshold.map(|(_, value)| value)
+    }
+
+    fn write_threshold(&mut self, threshold: f32) -> Result<()> {
+        let Some((input, value)) = &mut self.threshold else { return Ok(()) };
+        *value = threshold;
+        Ok(self.executor.write(*input, Samples::F32(&[threshold]))?)
     }
 
     /// Takes a blurry frame and does the work that all its latent frames share, such as SAN's image encoder.
@@ -80,6 +110,11 @@ impl Deblurrer {
         check_range(frame)?;
         self.executor.write(self.frame, frame)?;
         let event_count = self.executor.write_events(self.events, 0, events, exposure)?;
+        if let Some(gauge) = &mut self.gauge
+            && let Some(threshold) = gauge.measure(Capture { frame, exposure }, events, event_count)?
+        {
+            self.write_threshold(threshold)?;
+        }
         if event_count > 0 {
             self.executor.run(self.expose)?;
         }

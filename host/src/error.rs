@@ -25,7 +25,7 @@ pub enum Error {
         /// What is wrong with it.
         cause: WeightsError,
     },
-    /// EDI's contrast threshold is out of range.
+    /// The contrast threshold is out of range.
     #[error("the contrast threshold is {0}, but must be above 0 and at most 5")]
     Threshold(f32),
     /// A frame of floats holds a value that is not in [0, 1].

@@ -5,7 +5,7 @@
 //!
 //! let size = Size::new(346, 260);
 //! let config = Config::new(size, size).colour(Colour::Grey);
-//! // For the network, pass `Weights::load("san.safetensors")?` as the method.
+//! // For the network, pass `Weights::bundled()` as the method.
 //! let mut deblurrer = Deblurrer::new(Method::Edi { threshold: 0.3 }, config)?;
 //!
 //! let frame = vec![100_u8; size.area()];
@@ -28,7 +28,7 @@ mod error;
 mod pool;
 mod weights;
 
-pub use calibration::{Capture, calibration_frames, estimate_threshold};
+pub use calibration::{Capture, calibration_frames, estimate_threshold, gap_is_covered};
 pub use config::{Config, Device, Precision};
 pub use deblurrer::{Deblurrer, Method, Shot};
 pub use device::{Compiled, Placement};

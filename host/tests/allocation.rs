@@ -4,7 +4,7 @@ mod seeded;
 
 use std::alloc::System;
 
-use evsharp::{ChannelOrder, Config, Deblurrer, Method, Size, Span};
+use evsharp::{ChannelOrder, Config, Deblurrer, Method, Size, Span, Weights};
 use stats_alloc::{INSTRUMENTED_SYSTEM, Region, StatsAlloc};
 
 #[global_allocator]
@@ -24,6 +24,11 @@ fn main() {
         })
     });
 
+    // It measures its threshold, which allocates, only until it has seen as busy a frame.
+    let config = Config::new(frame_size, sensor).device(evsharp::Device::Cpu).threads(1);
+    let mut measuring = Deblurrer::new(Weights::bundled(), config).unwrap();
+    measuring.expose(&frame, Span::new(0, 700), &events).unwrap();
+
     let region = Region::new(ALLOCATOR);
     for deblurrer in deblurrers.as_flattened_mut() {
         // From the first frame on, with ever more events, and often enough to fill any queue.
@@ -31,6 +36,9 @@ fn main() {
             let mut shot = deblurrer.expose(&frame, Span::new(0, end), &events).unwrap();
             shot.render(Span::at(end / 2), &mut sharp).unwrap();
         }
+    }
+    for _ in 0..3 {
+        measuring.expose(&frame, Span::new(0, 900), &events).unwrap().render(Span::at(5), &mut sharp).unwrap();
     }
     let change = region.change();
     assert_eq!((change.allocations, change.reallocations), (0, 0));

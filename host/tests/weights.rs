@@ -52,6 +52,25 @@ fn format_version_1_is_written_and_read() {
 }
 
 #[test]
+fn format_version_2_says_that_events_are_scaled() {
+    let weights = Weights::new(San { takes_threshold: true, ..San::RELEASED }, released()).unwrap();
+    let written = weights.to_safetensors().unwrap();
+    let metadata = SafeTensors::read_metadata(&written).unwrap().1.metadata().clone().unwrap();
+    assert_eq!((&*metadata["format_version"], &*metadata["event_scale"]), ("2", "threshold"));
+    assert_eq!(Weights::from_safetensors(&written).unwrap(), weights);
+}
+
+#[test]
+fn half_precision_is_rounded_and_never_infinite() {
+    let mut parameters = released();
+    let half = |parameters: &Parameters| Weights::new(San::RELEASED, parameters.clone()).unwrap().to_half_safetensors();
+    let expected = Weights::from_safetensors(&file(&parameters, Dtype::F16, &[])).unwrap();
+    assert_eq!(Weights::from_safetensors(&half(&parameters).unwrap()).unwrap(), expected);
+    parameters.get_mut("dec.conv.bias").unwrap().values[1] = 7e4;
+    assert!(half(&parameters).unwrap_err().to_string().contains("`dec.conv.bias` holds values that are too large"));
+}
+
+#[test]
 fn without_our_metadata_the_layout_is_the_authors() {
     for metadata in [&[][..], &[("format", "pt")]] {
         assert_eq!(
@@ -112,7 +131,8 @@ fn other_networks_and_damaged_values_are_refused() {
 fn metadata_that_cannot_be_honoured_is_refused() {
     let parameters = released();
     for (entry, cause) in [
-        (("format_version", "2"), "needs a newer evsharp"),
+        (("format_version", "3"), "needs a newer evsharp"),
+        (("event_scale", "volts"), "counts or threshold"),
         (("architecture", "estrnn"), "architecture = \"estrnn\""),
         (("channel_order", "gbr"), "grey, rgb or bgr"),
         (("channel_order", "grey"), "but the network needs"),

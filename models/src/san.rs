@@ -3,7 +3,7 @@
 use alloc::{collections::BTreeMap, format, string::String, vec::Vec};
 
 use evsharp_core::{
-    Colour, Graph, Result, Size, Stream, Tensor,
+    Colour, Graph, Result, Shape, Size, Stream, Tensor,
     ops::{Binary, Conv, Deform, Eger, Filter, Implicit, Resample, Taps, Unary},
 };
 
@@ -26,22 +26,29 @@ pub struct San {
     pub channel_order: ChannelOrder,
     /// Time bins in its event representation.
     pub bins: usize,
+    /// Whether it takes the sensor's contrast threshold, and weighs each event by it. Otherwise it sees plain counts, and
+    /// suits only the thresholds that it was trained on.
+    pub takes_threshold: bool,
 }
 
 impl San {
     /// The network of the authors' checkpoints.
-    pub const RELEASED: Self = Self { channel_order: ChannelOrder::Bgr, bins: 16 };
+    pub const RELEASED: Self = Self { channel_order: ChannelOrder::Bgr, bins: 16, takes_threshold: false };
+
+    /// In the middle of what cameras use. An event of this threshold weighs 1.
+    pub const TYPICAL_THRESHOLD: f32 = 0.25;
 
     /// The graph that deblurs one frame of `camera`. All that depends on the frame alone runs once for it.
     pub fn pipeline(self, camera: Camera) -> Result<Pipeline> {
         let (mut graph, frame, events) = camera.inputs()?;
         let image = self.encode_image(&mut graph, frame, camera.colour, camera.sensor)?;
+        let threshold = self.takes_threshold.then(|| graph.input(Shape::flat(1))).transpose()?;
         let render = graph.next_stage();
-        let mut ratio = self.ratio(&mut graph, events, &image)?;
+        let mut ratio = self.ratio(&mut graph, events, threshold, &image)?;
         if let Some(mix) = self.channel_order.ratio_mix(camera.colour) {
             ratio = graph.apply(mix, &[ratio])?;
         }
-        Pipeline::finish(graph, frame, events, render, ratio)
+        Ok(Pipeline { threshold, ..Pipeline::finish(graph, frame, events, render, ratio)? })
     }
 
     /// The name and shape of every parameter.
@@ -55,14 +62,27 @@ impl San {
     pub fn encode_image(self, graph: &mut Graph, frame: Tensor, colour: Colour, sensor: Size) -> Result<Vec<Tensor>> {
         let pyramid = Pyramid { frame: graph.shape(frame).size(), sensor };
         let input = graph.apply(self.channel_order.input_mix(colour), &[frame])?;
-        encode(graph, "im_enc", input, pyramid, |width| width + GEOMETRY_INPUTS)
+        encode(graph, "im_enc", input, None, pyramid, |width| width + GEOMETRY_INPUTS)
     }
 
     /// The paper's SAN^E, in the network's own channel order, from the levels of [`San::encode_image`].
-    pub fn ratio(self, graph: &mut Graph, events: Stream, image: &[Tensor]) -> Result<Tensor> {
+    ///
+    /// A network that [takes one](San::takes_threshold) needs `thresholds`, with one value for each sample.
+    pub fn ratio(
+        self,
+        graph: &mut Graph,
+        events: Stream,
+        thresholds: Option<Tensor>,
+        image: &[Tensor],
+    ) -> Result<Tensor> {
         let pyramid = Pyramid { frame: graph.shape(image[0]).size(), sensor: events.shape().size() };
+        let weigh = |thresholds| {
+            let weights = graph.apply(Unary::Scale(Self::TYPICAL_THRESHOLD.recip()), &[thresholds])?;
+            graph.apply(Resample::spread(pyramid.sensor), &[weights])
+        };
+        let weights = thresholds.map(weigh).transpose()?;
         let eger = graph.apply(Eger { stream: events, bins: self.bins }, &[])?;
-        let events = encode(graph, "ev_enc", eger, pyramid, |_| 0)?;
+        let events = encode(graph, "ev_enc", eger, weights, pyramid, |_| 0)?;
 
         // Each level is fused just before the decoder needs it, so few tensors are alive at once.
         let fused = |graph: &mut Graph, level: usize| fuse(graph, level, events[level], image[level], pyramid);
@@ -97,10 +117,14 @@ fn sampler_layer(level: usize, layer: usize) -> Filter {
 }
 
 /// Runs an encoder. Each level's features then go through the sampler's first layer, from its input `first(width)` on.
+///
+/// `weights` multiply the first layer's result, which leaves its input as counts for the sparse kernels. They scale its
+/// bias too, and so tell the network how coarse an event is.
 fn encode(
     graph: &mut Graph,
     name: &str,
     mut x: Tensor,
+    mut weights: Option<Tensor>,
     pyramid: Pyramid,
     first: fn(usize) -> usize,
 ) -> Result<Vec<Tensor>> {
@@ -113,6 +137,9 @@ fn encode(
             x = graph.apply(Resample::between(graph.shape(x).size(), pyramid.at(full, level), Taps::pairs), &[x])?;
         }
         x = conv_relu(graph, format!("{block}.conv1"), x, width, side)?;
+        if let Some(weights) = weights.take() {
+            x = graph.apply(Binary::Multiply, &[x, weights])?;
+        }
         x = conv_relu(graph, format!("{block}.conv2"), x, width, side)?;
         let projection = sampler_layer(level, 0).part(first(width)..first(width) + width, false);
         levels.push(graph.apply(Conv::new(projection), &[x])?);

@@ -1,16 +1,17 @@
-//! A small drawn scene, as a colour camera and an ideal event sensor of the same size see it.
-//!
-//! A patterned wall slides past while a spoked wheel rolls across in front of it. Times are in microseconds.
+//! The demo's scene: a patterned wall slides past while a spoked wheel rolls across in front of it.
 
 use std::f32::consts::TAU;
 
-use evsharp_core::{Colour, Event, Size, Span};
+use evsharp_core::{Colour, Size};
+use evsharp_io::{Image, Pixels};
 use rayon::prelude::*;
 
-/// Light is sampled this often, and taken to change evenly in between. Nothing moves a whole pixel in that time.
-const STEP: i64 = 500;
+use crate::simulator::{Clip, Error, Settings, Simulator};
 
-/// The scene at one size. It is made to be watched for about 100 ms from time zero.
+/// Light is sampled this often, in microseconds. Nothing moves a whole pixel in that time.
+const STEP: usize = 1000;
+
+/// The scene at one size.
 #[derive(Clone, Copy, Debug)]
 pub struct Scene {
     /// The size of its frames and of its sensor.
@@ -20,43 +21,15 @@ pub struct Scene {
 type Rgb = [f32; 3];
 
 impl Scene {
-    /// The RGB frame, in [0, 1], that a camera takes over `exposure`. An instant gives a sharp one.
-    pub fn frame(self, exposure: Span) -> Vec<f32> {
-        let steps = (exposure.duration() / STEP as u64).max(1);
-        let times: Vec<i64> = (0..steps).map(|step| exposure.time_at((step as f64 + 0.5) / steps as f64)).collect();
-        let pixel = |at: usize| {
-            let colours = times.iter().map(|&time| self.colour(at, time));
-            colours.fold([0.0; 3], |sum, colour| std::array::from_fn(|c| sum[c] + colour[c] / steps as f32))
+    /// The scene as the simulator's typical cameras see it. `seed` draws their flaws.
+    pub fn clip(self, seed: u64) -> Result<Clip, Error> {
+        let settings = Settings::new(self.size, self.size);
+        let times = Vec::from_iter((0..=settings.exposures[1].end).step_by(STEP));
+        let frame = |&time: &i64| {
+            let values = (0..self.size.area()).flat_map(|at| self.colour(at, time)).collect();
+            Image { size: self.size, colour: Colour::Rgb, pixels: Pixels::F32(values) }
         };
-        (0..self.size.area()).into_par_iter().flat_map_iter(pixel).collect()
-    }
-
-    /// The events, in time order, of a sensor that fires whenever log brightness has moved by `threshold`.
-    ///
-    /// # Panics
-    /// If the threshold is not positive.
-    pub fn events(self, span: Span, threshold: f32) -> Vec<Event> {
-        assert!(threshold > 0.0);
-        let pixel = |at: usize| {
-            let (x, y) = ((at % self.size.width) as u16, (at / self.size.width) as u16);
-            let level_at = |time| luma(self.colour(at, time)).ln() / threshold;
-            let mut before = level_at(span.start);
-            let (mut fired_at, mut events) = (before, Vec::new());
-            for start in (span.start..span.end).step_by(STEP as usize) {
-                let after = level_at(start + STEP);
-                while (after - fired_at).abs() >= 1.0 {
-                    let brighter = after > fired_at;
-                    fired_at += if brighter { 1.0 } else { -1.0 };
-                    let t = start + (STEP as f32 * (fired_at - before) / (after - before)) as i64;
-                    events.push(Event { t, x, y, brighter });
-                }
-                before = after;
-            }
-            events.into_iter().filter(|event| span.contains(event.t))
-        };
-        let mut events: Vec<_> = (0..self.size.area()).into_par_iter().flat_map_iter(pixel).collect();
-        events.par_sort_by_key(|event| event.t);
-        events
+        Simulator::new(settings)?.clip_of_video(&times.par_iter().map(frame).collect::<Vec<_>>(), seed)
     }
 
     /// The colour of the pixel with index `at`. Lengths are in frame heights.
@@ -93,27 +66,4 @@ fn wall(x: f32, y: f32, cover: impl Fn(f32) -> f32) -> Rgb {
 
 fn blend(under: Rgb, over: Rgb, share: f32) -> Rgb {
     std::array::from_fn(|c| under[c] + share * (over[c] - under[c]))
-}
-
-fn luma(colour: Rgb) -> f32 {
-    colour.iter().zip(Colour::LUMA).map(|(value, weight)| value * weight as f32).sum()
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn events_account_for_the_change_between_two_sharp_frames() {
-        let (scene, span, threshold) = (Scene { size: Size::new(64, 48) }, Span::new(0, 30_000), 0.2);
-        let mut levels = vec![0.0; scene.size.area()];
-        for event in scene.events(span, threshold) {
-            levels[usize::from(event.y) * 64 + usize::from(event.x)] += if event.brighter { 1.0 } else { -1.0 };
-        }
-        assert!(levels.iter().any(|&level| level >= 4.0));
-        let [first, last] = [span.start, span.end].map(|time| scene.frame(Span::at(time)));
-        for ((first, last), level) in first.as_chunks().0.iter().zip(last.as_chunks().0).zip(levels) {
-            assert!(((luma(*last) / luma(*first)).ln() / threshold - level).abs() <= 1.001);
-        }
-    }
 }

@@ -20,7 +20,7 @@ pub struct CameraOptions {
     ratio: f64,
 
     /// The size of the frames [default: 96x96 at ratio 1, growing to 192x192 at ratio 4]
-    #[arg(long, value_name = "WxH", value_parser = crate::deblur::size)]
+    #[arg(long, value_name = "WxH", value_parser = crate::reading::size)]
     size: Option<Size>,
 
     /// Grey frames
@@ -67,8 +67,12 @@ pub struct CameraOptions {
     #[arg(long, value_name = "RANGE", value_parser = parse_range)]
     response: Option<Range>,
 
-    /// The delay of events, in microseconds [default: 0..500]
+    /// A further time constant at a tenth of white, and longer below [default: 0]
     #[arg(long, value_name = "RANGE", value_parser = parse_range)]
+    dim_response: Option<Range>,
+
+    /// The delay of events, in microseconds [default: 0..500]
+    #[arg(long, value_name = "RANGE", value_parser = parse_range, allow_hyphen_values = true)]
     latency: Option<Range>,
 
     /// The deviation of an event's time, in microseconds [default: 0..1500]
@@ -83,6 +87,10 @@ pub struct CameraOptions {
     #[arg(long, value_name = "RANGE", value_parser = parse_range)]
     scatter: Option<Range>,
 
+    /// The deviation of a shift that all events share, in event pixels [default: 0]
+    #[arg(long, value_name = "RANGE", value_parser = parse_range)]
+    misalignment: Option<Range>,
+
     /// Noise events per pixel and second [default: 0..1.5]
     #[arg(long, value_name = "RANGE", value_parser = parse_range)]
     noise: Option<Range>,
@@ -94,6 +102,10 @@ pub struct CameraOptions {
     /// The share of pixels that ignore light [default: 0..0.03]
     #[arg(long, value_name = "RANGE", value_parser = parse_range)]
     dead_pixels: Option<Range>,
+
+    /// The share of pixels on slanted lines that ignore light [default: 0]
+    #[arg(long, value_name = "RANGE", value_parser = parse_range)]
+    dead_lines: Option<Range>,
 
     /// The deviation of the blurry frames' noise, as a share of white [default: 0..0.004]
     #[arg(long, value_name = "RANGE", value_parser = parse_range)]
@@ -123,6 +135,9 @@ impl CameraOptions {
             (&mut flaws.jitter, &self.jitter),
             (&mut flaws.refractory, &self.refractory),
             (&mut flaws.scatter, &self.scatter),
+            (&mut flaws.dim_response, &self.dim_response),
+            (&mut flaws.misalignment, &self.misalignment),
+            (&mut flaws.dead_lines, &self.dead_lines),
             (&mut flaws.noise, &self.noise),
             (&mut flaws.hot_pixels, &self.hot_pixels),
             (&mut flaws.dead_pixels, &self.dead_pixels),

@@ -124,8 +124,7 @@ impl Source {
             let video = files.par_iter().map(Image::read).collect::<Result<_, _>>()?;
             return Ok(Batch { simulator: simulator.clone(), video, files });
         }
-        let read = |path: &PathBuf| Photograph::new(&Image::read(path)?).with_context(|| path.display().to_string());
-        let photographs = files.par_iter().map(read).collect::<Result<_>>()?;
+        let photographs = read_photographs(files)?;
         Ok(Batch { simulator: simulator.clone().with_photographs(photographs), video: Vec::new(), files })
     }
 }
@@ -148,6 +147,20 @@ impl Batch<'_> {
         let files = || format!("{} to {}", self.files[0].display(), self.files[self.files.len() - 1].display());
         self.simulator.clip_of_video(&self.video, seed).with_context(files)
     }
+}
+
+/// All the images of a folder, at once.
+pub fn photographs_in(folder: &Path) -> Result<Vec<Photograph>> {
+    let files = list_images(folder)?;
+    ensure!(!files.is_empty(), "{}: there are no images here", folder.display());
+    read_photographs(&files)
+}
+
+fn read_photographs(files: &[PathBuf]) -> Result<Vec<Photograph>> {
+    files
+        .par_iter()
+        .map(|path| Photograph::new(&Image::read(path)?).with_context(|| path.display().to_string()))
+        .collect()
 }
 
 /// Cuts `0..total` into `count` nearly equal ranges.

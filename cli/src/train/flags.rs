@@ -33,6 +33,10 @@ pub struct Flags {
     #[arg(long, value_name = "R", value_parser = finite)]
     scale_factor: Option<f64>,
 
+    /// The share of simulated layers whose channels are shuffled and tinted [default: 0]
+    #[arg(long, value_name = "F", value_parser = finite, requires = "simulate")]
+    recolour: Option<f64>,
+
     /// The network's time bins [default: 16]
     #[arg(long, value_name = "N")]
     num_bins: Option<usize>,
@@ -40,6 +44,19 @@ pub struct Flags {
     /// The network's frame channels, 1 or 3 [default: 3]
     #[arg(long, value_name = "N")]
     im_in_channel: Option<usize>,
+
+    /// The network weighs each event by the contrast threshold, and so suits any [default: as --weights, or not]
+    #[arg(long)]
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    takes_threshold: bool,
+
+    /// The first weights, without --weights; direct learns sooner [default: release]
+    #[arg(long, value_name = "KIND", value_parser = ["release", "direct"])]
+    start: Option<String>,
+
+    /// Muon learns more from each step, and is not the paper's [default: adam]
+    #[arg(long, alias = "optimizer", value_name = "KIND", value_parser = ["adam", "muon"])]
+    optimiser: Option<String>,
 
     /// Stage 1's epochs [default: 210]
     #[arg(long, value_name = "N")]
@@ -94,7 +111,7 @@ pub struct Flags {
     clip: Option<f64>,
 
     /// How the losses measure [default: l1]
-    #[arg(long, value_name = "KIND", value_parser = ["l1", "mse"])]
+    #[arg(long, value_name = "KIND", value_parser = ["l1", "mse", "relative"])]
     loss: Option<String>,
 
     /// The self-supervised losses' weights; stage 1 uses the first two [default: 50,1,50,50]
@@ -104,6 +121,14 @@ pub struct Flags {
     /// The weight of the loss against sharp frames [default: 0]
     #[arg(long, value_name = "F", value_parser = finite)]
     supervised_weight: Option<f64>,
+
+    /// The weight of RB, the first of the two self-supervised losses that `tune` uses [default: 0]
+    #[arg(long, value_name = "F", value_parser = finite)]
+    reblur_weight: Option<f64>,
+
+    /// The weight of SM, the second [default: 0]
+    #[arg(long, value_name = "F", value_parser = finite)]
+    seam_weight: Option<f64>,
 }
 
 impl Flags {

@@ -3,33 +3,24 @@
 mod flags;
 mod progress;
 
-use std::{
-    path::PathBuf,
-    sync::{Arc, atomic::AtomicBool},
-    time::Duration,
-};
+use std::{path::PathBuf, time::Duration};
 
 use anyhow::{Context, Result};
 use clap::Args;
 use evsharp::{Config, Size};
 use evsharp_train::{
-    data::{Dataset, Simulated, Source},
+    data::{Dataset, Simulated, Source, Thresholds},
     engine,
     run::{ConfigFile, Outcome, Run, Surroundings},
-};
-use signal_hook::{
-    consts::{SIGINT, SIGTERM},
-    flag,
 };
 
 use crate::{
     device::{DeviceOptions, warn_of_fallback},
     engine::load_weights,
     report,
+    signals::{INTERRUPTED, stop_on_signals},
+    simulate,
 };
-
-/// What shells give for a command that Ctrl-C ended.
-const INTERRUPTED: i32 = 130;
 
 /// Train SAN on DATASET/train, with no sharp frames unless asked
 #[derive(Args)]
@@ -45,6 +36,14 @@ pub struct Arguments {
     /// Draw from the simulator, at --scale-factor, and read no dataset
     #[arg(long, conflicts_with = "dataset")]
     simulate: bool,
+
+    /// Simulate every ratio from 1 to 4, and a wide range of cameras and scenes
+    #[arg(long, requires = "simulate", conflicts_with = "scale_factor")]
+    varied: bool,
+
+    /// A folder of photographs, from which most simulated textures are cut
+    #[arg(long, value_name = "DIR", requires = "simulate")]
+    photos: Option<PathBuf>,
 
     /// A YAML file of settings, such as the GEM authors'. Flags override it
     #[arg(long, value_name = "FILE")]
@@ -91,8 +90,22 @@ pub fn run(arguments: &Arguments) -> Result<()> {
     let settings = run.settings();
     let cache_bytes = u64::from(arguments.cache_gb) * 1_000_000_000;
     let source: Box<dyn Source> = match dataset {
-        Some(dataset) => Box::new(Dataset::open(&dataset, settings.is_supervised(), &folder, cache_bytes)?),
-        None => Box::new(Simulated::new(settings.scale_factor.unwrap_or(1.0), settings.is_supervised())),
+        Some(dataset) => {
+            let dataset = Dataset::open(&dataset, settings.is_supervised(), &folder, cache_bytes)?;
+            Box::new(if run.network()?.takes_threshold {
+                dataset.with_thresholds(Thresholds::Measured)
+            } else {
+                dataset
+            })
+        }
+        None => {
+            let simulated = match arguments.varied {
+                true => Simulated::varied(settings.is_supervised()),
+                false => Simulated::new(settings.scale_factor.unwrap_or(1.0), settings.is_supervised()),
+            };
+            let photographs = arguments.photos.as_deref().map(simulate::photographs_in).transpose()?;
+            Box::new(simulated.with_photographs(photographs.unwrap_or_default()).with_recoloured(settings.recolour))
+        }
     };
     let threads = arguments.threads.unwrap_or(0).into();
     let pixel = Size::new(1, 1);
@@ -123,14 +136,4 @@ pub fn run(arguments: &Arguments) -> Result<()> {
         std::process::exit(INTERRUPTED);
     }
     report::result(format_args!("Trained for {steps} steps: {}", folder.join("weights.safetensors").display()))
-}
-
-/// A signal sets the flag, and a second Ctrl-C ends the process at once.
-fn stop_on_signals() -> Result<Arc<AtomicBool>> {
-    let stop = Arc::new(AtomicBool::new(false));
-    flag::register_conditional_shutdown(SIGINT, INTERRUPTED, stop.clone())?;
-    flag::register(SIGINT, stop.clone())?;
-    // Job schedulers send this one, some more than once, and follow it with SIGKILL themselves.
-    flag::register(SIGTERM, stop.clone())?;
-    Ok(stop)
 }

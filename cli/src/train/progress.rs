@@ -10,7 +10,7 @@ use indicatif::{HumanDuration, ProgressBar, ProgressFinish, ProgressStyle};
 
 use crate::report;
 
-const LOSS_NAMES: [&str; 5] = ["BC", "SC", "TG", "SG", "supervised"];
+const LOSS_NAMES: [&str; 7] = ["BC", "SC", "TG", "SG", "supervised", "RB", "SM"];
 /// The losses that are shown are means over about this many steps.
 const SMOOTHING_STEPS: u64 = 50;
 const BETWEEN_LINES: Duration = Duration::from_secs(15);
@@ -38,7 +38,7 @@ struct State {
 struct Stage {
     number: u64,
     first: (u64, Instant),
-    losses: [f32; 5],
+    losses: [f32; 7],
 }
 
 impl Progress {

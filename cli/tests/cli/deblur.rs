@@ -1,5 +1,5 @@
 use approx::assert_abs_diff_eq;
-use evsharp::Colour;
+use evsharp::{Colour, Size};
 use evsharp_io::{Image, Pixels};
 
 use crate::{Desk, SIZE};
@@ -74,6 +74,35 @@ fn an_assumed_threshold_is_reported() {
 }
 
 #[test]
+fn the_default_is_the_bundled_model_and_a_threshold_alone_means_edi() {
+    let desk = Desk::new();
+    for (options, said) in [
+        ("", "SAN at threshold 0.250"),
+        (" --method san --threshold 0.4", "SAN at threshold 0.400"),
+        (" --threshold 0.4", "EDI at threshold 0.400"),
+        (" --method edi", "EDI at threshold 0.250"),
+    ] {
+        assert!(desk.run(&format!("deblur clip -o out --overwrite{options}")).starts_with(said), "{options}");
+    }
+}
+
+#[test]
+fn a_preview_shows_the_frame_its_events_and_both_methods() {
+    let desk = Desk::new();
+    desk.write("out/preview.png", "mine");
+    desk.refuses(&format!("{DEBLUR} --preview"), "preview.png: already exists");
+    desk.run(&format!("{DEBLUR} --preview --at 0.9 --overwrite"));
+
+    let preview = Image::read(desk.path("out/preview.png")).unwrap();
+    let (Pixels::U8(values), Size { width, height }) = (&preview.pixels, preview.size) else { panic!() };
+    let [blurry, events, edi, san] =
+        [(1, 1), (3, 1), (1, 3), (3, 3)].map(|(x, y)| &values[3 * (y * height / 4 * width + x * width / 4)..][..3]);
+    assert_eq!([blurry, edi], [[100, 50, 0], [120, 60, 0]]);
+    assert!(events[0] > events[2] && san != edi && san[0] > blurry[0]);
+    assert!(desk.read("out/preview.gif").starts_with(b"GIF89a"));
+}
+
+#[test]
 fn nothing_is_overwritten_unasked() {
     let desk = Desk::new();
     desk.write("out/notes.txt", "mine");
@@ -109,7 +138,6 @@ fn bad_options_are_refused() {
         ("--at nan", "from 0 to 1"),
         ("--count 0", "--count"),
         ("--count 2 --at 0.5", "cannot be used with"),
-        ("--method san", "needs --weights"),
         ("--method edi --weights file", "takes no --weights"),
         ("--threshold 0", "contrast threshold is 0"),
         ("--threads 0", "--threads"),

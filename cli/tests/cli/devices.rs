@@ -16,8 +16,7 @@ fn desk_with_driver() -> Desk {
 #[test]
 fn every_device_gives_the_same_frames() {
     let desk = desk_with_driver();
-    desk.write("san.safetensors", crate::weights::seeded().to_safetensors().unwrap());
-    for method in ["--threshold 0.3", "--weights san.safetensors"] {
+    for method in ["--threshold 0.3", "--method san --threshold 0.4"] {
         let run = |driver: &str, device: &str| {
             let line = format!("{driver} deblur clip -o out --overwrite --count 3 {method} {device}");
             let said = desk.run(line.trim());

@@ -28,10 +28,18 @@ fn latent_frames_are_truncated_and_scored_one_by_one() {
 }
 
 #[test]
+fn the_default_is_the_bundled_model() {
+    let desk = Desk::new().with_dataset();
+    desk.write("bundled", evsharp::Weights::bundled().to_safetensors().unwrap());
+    let [default, named, edi] =
+        ["", " --weights bundled", " --method edi"].map(|option| desk.run(&format!("eval set{option}")));
+    assert!(default == named && default != edi);
+}
+
+#[test]
 fn bad_datasets_and_options_are_refused() {
     let desk = Desk::new().with_dataset();
     desk.refuses("eval clip", "test");
-    desk.refuses("eval set --method san", "needs --weights");
     desk.refuses("eval set --method blur --threshold 0.2", "takes no");
     desk.write("set/test/tail.npz", &desk.read("set/test/step.npz")[..300]);
     desk.refuses("eval set --method blur", "tail.npz");

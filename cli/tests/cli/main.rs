@@ -7,6 +7,7 @@ mod devices;
 mod eval;
 mod simulate;
 mod train;
+mod tune;
 mod verify;
 mod weights;
 

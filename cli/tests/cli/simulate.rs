@@ -149,7 +149,7 @@ fn the_ranges_in_the_help_are_the_defaults() {
         Some(format!("--{name}={}", rest.split_once("[default: ")?.1.split_once(']')?.0))
     };
     let options = Vec::from_iter(help.split("  --").filter_map(stated));
-    assert_eq!(options.len(), 14);
+    assert_eq!(options.len(), 17);
     desk.run("simulate --train 0 -o plain");
     desk.run(&format!("simulate --train 0 -o stated {}", options.join(" ")));
     for name in desk.list("plain/test") {

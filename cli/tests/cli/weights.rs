@@ -7,7 +7,7 @@ use zip::{ZipWriter, write::SimpleFileOptions};
 
 use crate::{Desk, SIZE};
 
-pub fn seeded() -> Weights {
+fn seeded() -> Weights {
     let graph = San::RELEASED.pipeline(Camera { frame: SIZE, colour: Colour::Rgb, sensor: SIZE }).unwrap().graph;
     Weights::new(San::RELEASED, evsharp_verify::seeded::parameters(1, &graph)).unwrap()
 }
@@ -64,5 +64,7 @@ fn unusable_weights_are_named() {
     parameters.remove("dec.conv.bias");
     desk.write("partial.ckpt", checkpoint(&parameters));
     desk.refuses("deblur clip -o out --weights partial.ckpt", "partial.ckpt: these are not SAN's weights");
+    desk.write("counting", seeded().to_safetensors().unwrap());
+    desk.refuses("deblur clip -o out --weights counting --threshold 0.2", "take no --threshold");
     desk.refuses("deblur clip -o out --weights clip/frames.csv", "frames.csv: not a safetensors file");
 }

@@ -13,6 +13,11 @@ pub struct Resample {
 }
 
 impl Resample {
+    /// Repeats a tensor of one pixel over `size`.
+    pub fn spread(size: Size) -> Self {
+        Self::between(Size::new(1, 1), size, |from, to| Taps::cubic(from, to, 0.0))
+    }
+
     /// Filters both axes by one rule, which is given the lengths before and after.
     pub fn between(from: Size, to: Size, taps: impl Fn(usize, usize) -> Taps) -> Self {
         Self { rows: taps(from.height, to.height), columns: taps(from.width, to.width) }

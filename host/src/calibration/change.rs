@@ -33,8 +33,10 @@ pub(super) fn linked_pairs<'a>(
         .collect()
 }
 
+/// Whether `events`, which are sorted by time, tell what happened between two exposures.
+///
 /// Some recordings keep only the events within exposures. That shows as a gap that is far quieter than they are.
-fn gap_is_covered(first: Span, second: Span, events: &[Event]) -> bool {
+pub fn gap_is_covered(first: Span, second: Span, events: &[Event]) -> bool {
     let gap = Span::new(first.end, second.start.max(first.end));
     let rate = |span: Span| span.select(events).len() as f64 / span.duration().max(1) as f64;
     gap.duration() <= first.duration() / 20 || rate(gap) >= 0.25 * rate(first).min(rate(second))

@@ -5,6 +5,7 @@
 
 mod change;
 mod fit;
+mod gauge;
 mod levels;
 mod motion;
 mod observation;
@@ -16,7 +17,9 @@ use evsharp_core::{Colour, Event, Samples, Shape, Size, Span};
 
 use evsharp_models::Camera;
 
+pub use self::change::gap_is_covered;
 use self::fit::Fit;
+pub(crate) use self::gauge::Gauge;
 use self::observation::Observation;
 use crate::{Error, Result, deblurrer::check_range};
 

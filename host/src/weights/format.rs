@@ -11,9 +11,11 @@ use crate::{ChannelOrder, Parameter, Parameters, San};
 type Result<T> = std::result::Result<T, WeightsError>;
 
 /// Raised whenever an older evsharp would misread a new file. Every version stays readable.
-const FORMAT_VERSION: u32 = 1;
+const FORMAT_VERSION: u32 = 2;
 
 const ARCHITECTURE: &str = "san";
+
+const EVENT_SCALES: [(&str, bool); 2] = [("counts", false), ("threshold", true)];
 
 const CHANNEL_ORDERS: [(&str, ChannelOrder); 3] =
     [("grey", ChannelOrder::Grey), ("rgb", ChannelOrder::Rgb), ("bgr", ChannelOrder::Bgr)];
@@ -33,8 +35,8 @@ pub fn decode(bytes: &[u8]) -> Result<Weights> {
         return Err(WeightsError::Version(version));
     }
     metadata.get("architecture", ARCHITECTURE, |text| (text == ARCHITECTURE).then_some(()))?;
-    let order_named = |text: &str| CHANNEL_ORDERS.iter().find(|(name, _)| *name == text).map(|(_, order)| *order);
-    let channel_order = metadata.get("channel_order", "grey, rgb or bgr", order_named)?;
+    let channel_order = metadata.get("channel_order", "grey, rgb or bgr", |text| named(&CHANNEL_ORDERS, text))?;
+    let takes_threshold = metadata.get("event_scale", "counts or threshold", |text| named(&EVENT_SCALES, text))?;
     let bins = metadata.get("bins", "a whole number", |text| text.parse().ok())?;
 
     let tensors = SafeTensors::deserialize(bytes)?;
@@ -42,32 +44,49 @@ pub fn decode(bytes: &[u8]) -> Result<Weights> {
     let parameters =
         student(layers.map(|(name, view)| Ok((name.to_owned(), widen(name, &view)?))).collect::<Result<Parameters>>()?);
     let implied = authors_network(&parameters);
-    let network =
-        San { channel_order: channel_order.unwrap_or(implied.channel_order), bins: bins.unwrap_or(implied.bins) };
+    let network = San {
+        channel_order: channel_order.unwrap_or(implied.channel_order),
+        bins: bins.unwrap_or(implied.bins),
+        takes_threshold: takes_threshold.unwrap_or(implied.takes_threshold),
+    };
     Weights::checked(network, parameters)
 }
 
-pub fn encode(weights: &Weights) -> Result<Vec<u8>> {
-    let San { channel_order, bins } = weights.network;
-    let order_name =
-        CHANNEL_ORDERS.iter().filter(|(_, order)| *order == channel_order).map(|(name, _)| *name).collect();
-    let metadata = [
-        ("format_version", FORMAT_VERSION.to_string()),
+/// `dtype` is F16 or F32.
+pub fn encode(weights: &Weights, dtype: Dtype) -> Result<Vec<u8>> {
+    let San { channel_order, bins, takes_threshold } = weights.network;
+    let mut metadata = vec![
+        // Plain counts need nothing that version 1 lacks, so older releases can read them.
+        ("format_version", if takes_threshold { FORMAT_VERSION } else { 1 }.to_string()),
         ("architecture", ARCHITECTURE.to_owned()),
-        ("channel_order", order_name),
+        ("channel_order", name_of(&CHANNEL_ORDERS, channel_order)),
         ("bins", bins.to_string()),
     ];
-    let view = |(name, parameter): (&String, &Parameter)| {
-        let bytes: Vec<u8> = parameter.values.iter().flat_map(|value| value.to_le_bytes()).collect();
-        (name.clone(), parameter.shape.clone(), bytes)
+    metadata.extend(takes_threshold.then(|| ("event_scale", name_of(&EVENT_SCALES, true))));
+    let view = |(name, Parameter { shape, values }): (&String, &Parameter)| {
+        let bytes: Vec<u8> = match dtype {
+            Dtype::F16 if values.iter().any(|&value| f16::from_f32(value).is_infinite()) => {
+                return Err(WeightsError::TooLarge(name.clone()));
+            }
+            Dtype::F16 => values.iter().flat_map(|&value| f16::from_f32(value).to_le_bytes()).collect(),
+            _ => values.iter().flat_map(|value| value.to_le_bytes()).collect(),
+        };
+        Ok((name.clone(), shape.clone(), bytes))
     };
-    let tensors: Vec<_> = weights.parameters.iter().map(view).collect();
-    let views =
-        tensors.iter().map(|(name, shape, bytes)| Ok((name, TensorView::new(Dtype::F32, shape.clone(), bytes)?)));
+    let tensors = weights.parameters.iter().map(view).collect::<Result<Vec<_>>>()?;
+    let views = tensors.iter().map(|(name, shape, bytes)| Ok((name, TensorView::new(dtype, shape.clone(), bytes)?)));
     let metadata = metadata.into_iter().map(|(key, value)| (key.to_owned(), value)).collect();
     let mut file = safetensors::serialize(views.collect::<Result<Vec<_>>>()?, Some(metadata))?;
     sort_header(&mut file)?;
     Ok(file)
+}
+
+fn named<T: Copy>(names: &[(&str, T)], text: &str) -> Option<T> {
+    names.iter().find(|(name, _)| *name == text).map(|(_, value)| *value)
+}
+
+fn name_of<T: PartialEq>(names: &[(&str, T)], value: T) -> String {
+    names.iter().filter(|(_, known)| *known == value).map(|(name, _)| *name).collect()
 }
 
 /// The metadata comes out in a hash map's order, but equal weights should make equal files.

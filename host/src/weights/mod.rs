@@ -4,6 +4,8 @@ mod format;
 
 use std::{fmt, path::Path, sync::Arc};
 
+use safetensors::Dtype;
+
 use crate::{ChannelOrder, Error, Parameters, Result, San};
 
 /// Why weights are not usable.
@@ -23,6 +25,8 @@ pub enum WeightsError {
     Type { name: String, dtype: String },
     #[error("the tensor `{0}` holds values that are not finite")]
     NotFinite(String),
+    #[error("the tensor `{0}` holds values that are too large for f16")]
+    TooLarge(String),
     #[error("these are not SAN's weights: it has no tensor `{0}`")]
     Unexpected(String),
     #[error("these are not SAN's weights: {0}")]
@@ -37,6 +41,12 @@ pub struct Weights {
 }
 
 impl Weights {
+    /// The general model that comes with evsharp, for any camera. `docs/model.md` is its card.
+    #[cfg(feature = "bundled")]
+    pub fn bundled() -> Self {
+        format::decode(include_bytes!("../../weights/general.safetensors")).expect("the bundled weights are tested")
+    }
+
     /// Reads a safetensors file.
     pub fn load(path: impl AsRef<Path>) -> Result<Self> {
         let path = path.as_ref();
@@ -51,7 +61,12 @@ impl Weights {
 
     /// The bytes of a safetensors file, in f32 and with metadata.
     pub fn to_safetensors(&self) -> Result<Vec<u8>> {
-        Ok(format::encode(self)?)
+        Ok(format::encode(self, Dtype::F32)?)
+    }
+
+    /// The same in f16, at half the size.
+    pub fn to_half_safetensors(&self) -> Result<Vec<u8>> {
+        Ok(format::encode(self, Dtype::F16)?)
     }
 
     /// Takes tensors in the GEM authors' layout: BGR if they are for colour, and under `model.` if they come from a
@@ -120,5 +135,6 @@ fn authors_network(parameters: &Parameters) -> San {
     San {
         channel_order: if grey { ChannelOrder::Grey } else { San::RELEASED.channel_order },
         bins: bins.unwrap_or(San::RELEASED.bins).max(1),
+        ..San::RELEASED
     }
 }

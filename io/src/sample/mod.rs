@@ -58,9 +58,15 @@ impl Sample {
 /// The `.npz` files of `dataset/split`, sorted by name. It is an error if there are none.
 pub fn list_samples(dataset: impl AsRef<Path>, split: &str) -> Result<Vec<PathBuf>> {
     let folder = dataset.as_ref().join(split);
-    let mut samples = Vec::new();
-    for entry in fs::read_dir(&folder).in_file(&folder)? {
-        let entry = entry.in_file(&folder)?;
+    let samples = samples_in(&folder)?;
+    if samples.is_empty() { Err(Error::new(&folder, "there are no .npz samples here")) } else { Ok(samples) }
+}
+
+/// The `.npz` files of a folder, by name. There may be none.
+pub fn samples_in(folder: impl AsRef<Path>) -> Result<Vec<PathBuf>> {
+    let (folder, mut samples) = (folder.as_ref(), Vec::new());
+    for entry in fs::read_dir(folder).in_file(folder)? {
+        let entry = entry.in_file(folder)?;
         // macOS leaves a hidden "._" twin beside each file that it copies.
         let name = entry.file_name().to_string_lossy().to_lowercase();
         if name.ends_with(".npz") && !name.starts_with('.') {
@@ -68,7 +74,7 @@ pub fn list_samples(dataset: impl AsRef<Path>, split: &str) -> Result<Vec<PathBu
         }
     }
     samples.sort();
-    if samples.is_empty() { Err(Error::new(&folder, "there are no .npz samples here")) } else { Ok(samples) }
+    Ok(samples)
 }
 
 pub(crate) fn read_without_truth(path: &Path, options: &ReadOptions) -> Result<Recording> {

@@ -10,7 +10,10 @@ use evsharp::{ChannelOrder, Size};
 use rand::RngExt;
 
 use super::{Geometry, Source, example, random::Purpose};
-use crate::{Result, learner::Example};
+use crate::{
+    Result,
+    learner::{Crop, Example, Sizes},
+};
 
 /// SG's frame heights are multiples of this.
 const SMALL_FRAME_STEP: usize = 32;
@@ -21,8 +24,8 @@ const MOST_THREADS: usize = 8;
 pub struct Batch {
     /// The crops.
     pub examples: Vec<Example>,
-    /// SG's size, as an index into [`Geometry::small_frames`].
-    pub small_frame: usize,
+    /// Which of [`Batches::crops`] they are, and SG's size.
+    pub sizes: Sizes,
 }
 
 /// An endless sequence of batches, each of which depends only on these fields and its number.
@@ -40,20 +43,49 @@ pub struct Batches<'a> {
     pub channel_order: ChannelOrder,
     /// Whether examples need a sharp frame.
     pub supervised: bool,
+    /// Whether the two frames get random shares of the large blur. RB needs that: with the seam always in one place, a
+    /// network could give the first frame for every instant before it, and the second for those after.
+    pub retimed: bool,
 }
 
 impl<'a> Batches<'a> {
+    /// The sizes that batches have: one, unless the source has several ratios. Each has about as many frame pixels.
+    pub fn crops(&self) -> Vec<Crop> {
+        let mut crops = Vec::new();
+        for crop in (0..self.turns()).map(|turn| self.crop_of(turn)) {
+            if !crops.contains(&crop) {
+                crops.push(crop);
+            }
+        }
+        crops
+    }
+
+    fn turns(&self) -> u64 {
+        self.source.ratios().len().max(1) as u64
+    }
+
+    fn crop_of(&self, turn: u64) -> Crop {
+        let geometry @ Geometry { frame, sensor } =
+            self.source.ratios().get(turn as usize).map_or(self.crop, |&ratio| self.crop.widened(ratio));
+        let batch = (self.size * self.crop.frame.area()).div_ceil(frame.area());
+        Crop { batch, frame, sensor, small_frames: geometry.small_frames() }
+    }
+
     /// The batch of one step, from zero.
     pub fn get(&self, step: u64) -> Result<Batch> {
+        // Each turn has a sequence of its own.
+        let (round, turn) = (step / self.turns(), step % self.turns());
+        let (seed, crop) = (self.seed ^ turn.reverse_bits(), self.crop_of(turn));
+        let (size, geometry) = (crop.batch as u64, Geometry { frame: crop.frame, sensor: crop.sensor });
         let example = |draw| {
-            let pair = self.source.pair(self.seed, draw, self.crop)?;
-            example::draw(&pair, self, &mut Purpose::Example.random(self.seed, draw))
+            let pair = self.source.pair(seed, draw, geometry)?;
+            example::draw(&pair, self, geometry, &mut Purpose::Example.random(seed, draw))
         };
-        let size = self.size as u64;
-        let examples = (step * size..(step + 1) * size).map(example).collect::<Result<_>>()?;
-        let (least, most) = (self.crop.sensor.height, self.crop.frame.height);
-        let height = Purpose::SmallFrame.random(self.seed, step).random_range(least.min(most)..=most);
-        Ok(Batch { examples, small_frame: multiple(height) - multiple(least.min(most)) })
+        let examples = (round * size..(round + 1) * size).map(example).collect::<Result<_>>()?;
+        let (least, most) = (crop.sensor.height, crop.frame.height);
+        let height = Purpose::SmallFrame.random(seed, round).random_range(least.min(most)..=most);
+        let crop = self.crops().iter().take_while(|&known| *known != crop).count();
+        Ok(Batch { examples, sizes: Sizes { crop, small_frame: multiple(height) - multiple(least.min(most)) } })
     }
 
     /// The batches of `steps` in order. Each thread stays at most two ahead, and ends once the iterator is dropped.
@@ -78,6 +110,14 @@ impl<'a> Batches<'a> {
 }
 
 impl Geometry {
+    /// What takes the place of this crop of ratio 1 at `ratio`. The frame grows a little, to leave the sensor some room.
+    pub(super) fn widened(self, ratio: f64) -> Self {
+        let side = |side: usize| ((side as f64 / ratio.cbrt().powi(2) / 4.0).round() as usize).max(1) * 4;
+        let sensor = Size::new(side(self.sensor.width), side(self.sensor.height));
+        let [width, height] = [sensor.width, sensor.height].map(|side| (side as f64 * ratio).round() as usize);
+        Self { frame: Size::new(width, height), sensor }
+    }
+
     /// The frame sizes that SG draws from: between the sensor's and the frame's, rounded down to a multiple of 32.
     pub fn small_frames(self) -> Vec<Size> {
         let Self { frame, sensor } = self;

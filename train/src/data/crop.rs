@@ -25,6 +25,13 @@ pub(super) struct Window {
     pub size: Size,
 }
 
+impl Window {
+    pub fn overlaps(self, other: Self) -> bool {
+        let starts_before_end = |a: Self, b: Self| a.left < b.left + b.size.width && a.top < b.top + b.size.height;
+        starts_before_end(self, other) && starts_before_end(other, self)
+    }
+}
+
 impl Geometry {
     /// Frame pixels across one event pixel.
     pub fn ratio(self) -> f64 {
@@ -55,10 +62,20 @@ impl Geometry {
         Self { frame, sensor: Size::new(width, height) }
     }
 
-    /// Windows for `crop` in the frame and the sensor, or why there are none.
+    /// Windows for `crop` in the frame and the sensor, anywhere, or why there are none.
     pub(super) fn place(self, crop: Self, random: &mut Random) -> Result<[Window; 2], String> {
+        self.place_by(crop, |_, last, period| random.random_range(0..=last / period) * period)
+    }
+
+    /// The same, as near as may be to a top left corner in the sensor.
+    pub(super) fn place_at(self, crop: Self, corner: [usize; 2]) -> Result<[Window; 2], String> {
+        self.place_by(crop, |axis, last, period| corner[axis].min(last) / period * period)
+    }
+
+    /// `start` is given the axis, the last start along it, and what the start must be a multiple of.
+    fn place_by(self, crop: Self, mut start: impl FnMut(usize, usize, usize) -> usize) -> Result<[Window; 2], String> {
         let mut origins = [(0, 0); 2];
-        for ((whole, part), origin) in self.axes().into_iter().zip(crop.axes()).zip(&mut origins) {
+        for (axis, (whole, part)) in self.axes().into_iter().zip(crop.axes()).enumerate() {
             if part.sensor > whole.sensor || part.frame > whole.frame {
                 let Self { sensor, .. } = self;
                 return Err(format!("its {sensor} event pixels hold no crop of {}; lower --roi-size", crop.sensor));
@@ -67,8 +84,8 @@ impl Geometry {
                 let describe = |sizes: Self| format!("{} frame pixels over {} event pixels", sizes.frame, sizes.sensor);
                 return Err(format!("its {} are at another ratio than the crop's {}", describe(self), describe(crop)));
             }
-            let start = random.random_range(0..=(whole.sensor - part.sensor) / whole.period()) * whole.period();
-            *origin = (whole.frame_start(part, start).min(whole.frame - part.frame), start);
+            let start = start(axis, whole.sensor - part.sensor, whole.period());
+            origins[axis] = (whole.frame_start(part, start).min(whole.frame - part.frame), start);
         }
         let [across, down] = origins;
         Ok([
@@ -126,6 +143,8 @@ pub(super) struct Orientation {
 }
 
 impl Orientation {
+    pub const UPRIGHT: Self = Self { mirrored: false, upended: false, transposed: false };
+
     /// Any of those that keep the crop's shape.
     pub fn draw(Geometry { frame, sensor }: Geometry, random: &mut Random) -> Self {
         let is_square = frame.width == frame.height && sensor.width == sensor.height;

@@ -7,11 +7,11 @@ use std::{
     sync::{Arc, Mutex},
 };
 
-use evsharp::Size;
+use evsharp::{San, Size, Span};
 use evsharp_io::{ReadOptions, Recording, Sample};
 use rand::seq::SliceRandom;
 
-use super::{Geometry, Pair, Shots, Source, lock, random::Purpose, store::Store, survey::Survey};
+use super::{Geometry, Pair, Shots, Source, lock, measure_threshold, random::Purpose, store::Store, survey::Survey};
 use crate::{Result, error::InFile};
 
 /// A fault in one file is usually in all of them.
@@ -19,10 +19,20 @@ const MOST_WARNINGS: usize = 8;
 /// A zip file ends with the checksums of all its members, in less than this.
 const DIRECTORY_BYTES: u64 = 4096;
 
+/// What a network that takes the contrast threshold is told of each sample.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Thresholds {
+    /// This one.
+    Fixed(f32),
+    /// Its own estimate, or else the typical one.
+    Measured,
+}
+
 /// The `.npz` files of a dataset.
 pub struct Dataset {
     files: Vec<PathBuf>,
     with_sharp: bool,
+    thresholds: Thresholds,
     survey: Survey,
     checksum: u32,
     store: Store,
@@ -43,18 +53,38 @@ impl Dataset {
     ///
     /// Decoded pairs go to a nameless file of at most `cache_bytes` in `cache_folder`. The rest are decoded each time.
     pub fn open(folder: &Path, with_sharp: bool, cache_folder: &Path, cache_bytes: u64) -> Result<Self> {
-        let paths = evsharp_io::list_samples(folder, "train")?;
+        Self::of_files(evsharp_io::list_samples(folder, "train")?, with_sharp, cache_folder, cache_bytes)
+    }
+
+    /// The same for some files, of which there must be at least one.
+    pub(super) fn of_files(
+        paths: Vec<PathBuf>,
+        with_sharp: bool,
+        cache_folder: &Path,
+        cache_bytes: u64,
+    ) -> Result<Self> {
         let survey = Survey::of(&paths, with_sharp)?;
         let checksum = paths.iter().try_fold(0, |checksum, path| add_to_checksum(checksum, path).in_file(path))?;
         Ok(Self {
             store: Store::new(cache_folder, paths.len(), cache_bytes)?,
             files: paths,
             with_sharp,
+            thresholds: Thresholds::Fixed(San::TYPICAL_THRESHOLD),
             survey,
             checksum,
             latest_pass: Mutex::default(),
             warnings: Mutex::default(),
         })
+    }
+
+    /// Sets its thresholds, which are otherwise all the typical one.
+    pub fn with_thresholds(self, thresholds: Thresholds) -> Self {
+        Self { thresholds, ..self }
+    }
+
+    /// The pair of one file.
+    pub(super) fn get(&self, index: usize) -> Result<Arc<Pair>> {
+        self.store.get(index, || self.decode(&self.files[index]))
     }
 
     fn index(&self, seed: u64, draw: u64) -> usize {
@@ -76,13 +106,22 @@ impl Dataset {
             false => Sample { recording: Recording::open(path, &ReadOptions::default())?, sharp: Vec::new() },
         };
         self.warn(&recording.warnings);
+        let threshold = match self.thresholds {
+            Thresholds::Fixed(threshold) => threshold,
+            // The test of polarity is statistical, so among many samples one may fail it by chance.
+            Thresholds::Measured => measure_threshold(&recording)?
+                .inspect_err(|cause| self.warn(&[format!("{}: {cause}", path.display())]))
+                .unwrap_or_default()
+                .unwrap_or(San::TYPICAL_THRESHOLD),
+        };
         Pair::new(Shots {
             name: path.to_owned(),
             frames: [recording.frame(0)?, recording.frame(1)?],
             exposures: [recording.exposures[0], recording.exposures[1]],
             sensor: recording.sensor,
             events: recording.events,
-            sharp: sharp.into_iter().map(|sharp| (sharp.time, sharp.image)).collect(),
+            sharp: sharp.into_iter().map(|sharp| (Span::at(sharp.time), sharp.image)).collect(),
+            threshold,
         })
     }
 
@@ -117,8 +156,7 @@ impl Source for Dataset {
     }
 
     fn pair(&self, seed: u64, draw: u64, _crop: Geometry) -> Result<Arc<Pair>> {
-        let index = self.index(seed, draw);
-        self.store.get(index, || self.decode(&self.files[index]))
+        self.get(self.index(seed, draw))
     }
 
     fn take_warnings(&self) -> Vec<String> {

@@ -4,12 +4,16 @@ mod batches;
 mod crop;
 mod dataset;
 mod example;
+mod focus;
+mod footage;
+mod frames;
 mod gain;
 mod pair;
 mod random;
 mod simulated;
 mod store;
 mod survey;
+mod threshold;
 mod timeline;
 
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
@@ -18,9 +22,12 @@ use evsharp::Size;
 
 pub use batches::{Batch, Batches};
 pub use crop::Geometry;
-pub use dataset::Dataset;
+pub use dataset::{Dataset, Thresholds};
+pub use focus::Focus;
+pub use footage::{Footage, HeldOut};
 pub use pair::{Pair, Shots};
 pub use simulated::Simulated;
+pub use threshold::measure_threshold;
 
 use crate::Result;
 
@@ -31,6 +38,16 @@ pub trait Source: Sync {
 
     /// Which pairs keep a crop below `wanted` event pixels, if the others would allow a larger one.
     fn too_small(&self, _wanted: Size) -> Option<String> {
+        None
+    }
+
+    /// The ratios that its batches take in turn, if there are several. Its geometry is then that of ratio 1.
+    fn ratios(&self) -> &'static [f64] {
+        &[]
+    }
+
+    /// Where crops lie, if not just anywhere.
+    fn focus(&self) -> Option<&Focus> {
         None
     }
 

@@ -28,8 +28,10 @@ pub struct Shots {
     pub sensor: Size,
     /// Events within that grid, in any order.
     pub events: Vec<Event>,
-    /// True frames like the blurry ones, with their times. Those outside both exposures are passed over.
-    pub sharp: Vec<(i64, Image)>,
+    /// True frames like the blurry ones, with their instants or exposures. Those within neither frame's are passed over.
+    pub sharp: Vec<(Span, Image)>,
+    /// The contrast threshold, as a network that takes one is told it.
+    pub threshold: f32,
 }
 
 /// Two frames and their events, ready to be cropped.
@@ -41,7 +43,8 @@ pub struct Pair {
     /// The second frame's brightness over the first's, for the same scene.
     pub(super) gain: f32,
     /// The blurry frame and the time of each image after the first two.
-    pub(super) sharp: Vec<(usize, i64)>,
+    pub(super) sharp: Vec<(usize, Span)>,
+    pub(super) threshold: f32,
     pub(super) bytes: Bytes,
     /// Bytes in one value of an image: 1 or 2.
     depth: usize,
@@ -62,7 +65,7 @@ impl Pair {
         }
         shots.events.retain(|event| whole.contains(event.t));
         let gain = gain::between_frames(&shots);
-        let Shots { name, frames, sensor, events, sharp, .. } = shots;
+        let Shots { name, frames, sensor, events, sharp, threshold, .. } = shots;
         let (sharp, truths): (Vec<_>, Vec<_>) =
             sharp.into_iter().filter_map(|(time, image)| Some((moment(time, exposures)?, image))).unzip();
 
@@ -73,7 +76,7 @@ impl Pair {
         let tiles = pack_events(&events, sensor, whole.start, &mut bytes);
         let (geometry, colour) = (Geometry { frame: frames[0].size, sensor }, frames[0].colour);
         let bytes = Bytes::Held(bytes);
-        Ok(Self { name, geometry, colour, exposures, gain, sharp, bytes, depth, origin: whole.start, tiles })
+        Ok(Self { name, geometry, colour, exposures, gain, sharp, threshold, bytes, depth, origin: whole.start, tiles })
     }
 
     /// A window of one image, in [0, 1]. Images 0 and 1 are the blurry ones.
@@ -90,6 +93,17 @@ impl Pair {
             }
         }
         Ok(values)
+    }
+
+    /// Each tile of the sensor, with its number of events.
+    pub(super) fn activity(&self) -> impl Iterator<Item = (Window, usize)> {
+        let sensor = self.geometry.sensor;
+        self.tiles.windows(2).enumerate().map(move |(index, ends)| {
+            let across = sensor.width.div_ceil(TILE);
+            let (left, top) = (index % across * TILE, index / across * TILE);
+            let size = Size::new(TILE.min(sensor.width - left), TILE.min(sensor.height - top));
+            (Window { left, top, size }, (ends[1] - ends[0]) / EVENT_BYTES)
+        })
     }
 
     /// Visits the events of a window, with coordinates from its corner.
@@ -117,10 +131,13 @@ impl Pair {
 }
 
 /// The frame that a sharp time belongs to, and the time within it. Rounding may have put it just outside.
-fn moment(time: i64, exposures: [Span; 2]) -> Option<(usize, i64)> {
-    let nearest = |frame: usize| (frame, time.clamp(exposures[frame].start, exposures[frame].end));
-    let (frame, within) = std::cmp::min_by_key(nearest(0), nearest(1), |(_, within)| within.abs_diff(time));
-    (within.abs_diff(time) <= exposures[frame].duration().div_ceil(100)).then_some((frame, within))
+fn moment(time: Span, exposures: [Span; 2]) -> Option<(usize, Span)> {
+    let nearest = |frame: usize| {
+        let [start, end] = [time.start, time.end].map(|t| t.clamp(exposures[frame].start, exposures[frame].end));
+        (frame, Span::new(start, end), start.abs_diff(time.start).max(end.abs_diff(time.end)))
+    };
+    let (frame, within, error) = std::cmp::min_by_key(nearest(0), nearest(1), |&(.., error)| error);
+    (error <= exposures[frame].duration().div_ceil(100)).then_some((frame, within))
 }
 
 fn pack_image(image: &Image, depth: usize, bytes: &mut Vec<u8>) {

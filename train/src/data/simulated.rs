@@ -2,64 +2,124 @@
 
 use std::{
     collections::BTreeMap,
-    sync::{Arc, Mutex, PoisonError},
+    sync::{Arc, Mutex},
 };
 
-use evsharp::{Colour, Size};
+use evsharp::{Size, Span};
 use evsharp_io::{Image, Pixels};
 use rand::RngExt;
+use rand_distr::StandardNormal;
 
-use super::{Geometry, Pair, Shots, Source, random::Purpose};
+use super::{
+    Geometry, Pair, Shots, Source, lock,
+    random::{Purpose, Random},
+};
 use crate::{
     Error, Result,
-    simulator::{Settings, Simulator},
+    simulator::{Photograph, Settings, Simulator},
 };
 
 /// Clips take turns in groups of this many, which keeps a batch's examples unrelated.
 const GROUP: u64 = 32;
 /// The largest crop's side, in event pixels.
 const LARGEST_SIDE: usize = 1024;
+/// The sampler acts differently at each ratio, so it has to meet many. The two ends are the most used.
+const VARIED_RATIOS: [f64; 10] = [1.0, 4.0, 1.5, 2.5, 1.0, 3.0, 1.25, 4.0, 1.0, 2.0];
+/// With photographs, the share of clips that use them. Drawn textures have more edges, and never repeat.
+const PHOTOGRAPHED: f64 = 0.6;
 
 /// New clips without end, each of the crop's size.
 pub struct Simulated {
-    geometry: Geometry,
+    /// `None` for every ratio and every kind of camera.
+    ratio: Option<f32>,
     with_sharp: bool,
-    /// The latest clips, by their number.
-    recent: Mutex<BTreeMap<u64, (u64, Arc<Pair>)>>,
+    photographs: Vec<Photograph>,
+    recoloured: f32,
+    /// The latest clips, by their seed and their number.
+    recent: Mutex<BTreeMap<(u64, u64), Arc<Pair>>>,
 }
 
 impl Simulated {
     /// A clip costs about as much as learning from it, so each serves this many examples, at other times and angles.
     pub const USES: u64 = 4;
 
-    /// `ratio` frame pixels lie across each event pixel. Sharp frames are drawn only `with_sharp`.
+    /// Typical cameras, with `ratio` frame pixels across each event pixel. Sharp frames are drawn only `with_sharp`.
     pub fn new(ratio: f32, with_sharp: bool) -> Self {
-        let [frame, sensor] = [(LARGEST_SIDE as f32 * ratio) as usize, LARGEST_SIDE].map(|side| Size::new(side, side));
-        Self { geometry: Geometry { frame, sensor }, with_sharp, recent: Mutex::default() }
+        Self { ratio: Some(ratio), ..Self::varied(with_sharp) }
+    }
+
+    /// Ratios from 1 to 4, and the cameras and scenes of [`Settings::varied`]. Some true frames are shorter exposures.
+    pub fn varied(with_sharp: bool) -> Self {
+        Self { ratio: None, with_sharp, photographs: Vec::new(), recoloured: 0.0, recent: Mutex::default() }
+    }
+
+    /// Cuts the textures of most clips from `photographs`.
+    pub fn with_photographs(self, photographs: Vec<Photograph>) -> Self {
+        Self { photographs, ..self }
+    }
+
+    /// Shuffles and tints the channels of this share of the layers.
+    pub fn with_recoloured(self, recoloured: f32) -> Self {
+        Self { recoloured, ..self }
     }
 
     fn simulate(&self, seed: u64, number: u64, Geometry { frame, sensor }: Geometry) -> Result<Pair> {
         let mut random = Purpose::Clip.random(seed, number);
-        let simulator =
-            Simulator::new(Settings::new(frame, sensor)).map_err(|cause| Error::Settings(cause.to_string()))?;
-        let clip = simulator.clip(random.random());
-        let image = |values| Image { size: frame, colour: Colour::Rgb, pixels: Pixels::F32(values) };
-        let sharp = clip.exposures.iter().cycle().take(if self.with_sharp { Self::USES as usize } else { 0 });
-        let times = sharp.map(|exposure| random.random_range(exposure.start..=exposure.end));
+        let (scene, is_varied) = (random.random(), self.ratio.is_none());
+        let settings =
+            if is_varied { Settings::varied(frame, sensor, random.random()) } else { Settings::new(frame, sensor) };
+        let settings = Settings { recoloured: self.recoloured, ..settings };
+        let mut simulator = Simulator::new(settings).map_err(|cause| Error::Settings(cause.to_string()))?;
+        if random.random_bool(PHOTOGRAPHED) {
+            simulator = simulator.with_photographs(self.photographs.clone());
+        }
+        let clip = simulator.clip(scene);
+        let threshold = as_measured(clip.threshold / simulator.settings().tone.gamma, &mut random);
+        let image = |values| Image { size: frame, colour: clip.colour, pixels: Pixels::F32(values) };
+        let exposures = clip.exposures.iter().cycle().take(if self.with_sharp { 2 * Self::USES as usize } else { 0 });
+        let targets = exposures.map(|&exposure| target(exposure, is_varied, &mut random));
         Pair::new(Shots {
             name: "the simulator".into(),
-            sharp: times.map(|time| (time, image(clip.sharp(time)))).collect(),
+            sharp: targets.map(|target| (target, image(clip.over(target)))).collect(),
             frames: clip.frames.map(image),
             exposures: clip.exposures,
             sensor,
             events: clip.events,
+            threshold,
         })
+    }
+}
+
+/// An estimate is usually a little off, and now and then a lot. The network must not trust it more than that.
+fn as_measured(threshold: f32, random: &mut Random) -> f32 {
+    let deviation = if random.random_bool(0.8) { 0.12 } else { 0.35 };
+    threshold * (deviation * random.sample::<f32, _>(StandardNormal)).exp()
+}
+
+/// An instant, or now and then a shorter exposure. Those often reach one end, as BC's do.
+fn target(exposure: Span, may_last: bool, random: &mut Random) -> Span {
+    let mut instant = || random.random_range(exposure.start..=exposure.end);
+    let (first, second) = (instant(), instant());
+    match if may_last { random.random_range(0..20) } else { u32::MAX } {
+        0 => Span::new(exposure.start, first),
+        1 => Span::new(first, exposure.end),
+        2 => Span::new(first.min(second), first.max(second)),
+        // The ends are asked for often, and are the hardest.
+        3 => Span::at(exposure.start),
+        4 => Span::at(exposure.end),
+        _ => Span::at(first),
     }
 }
 
 impl Source for Simulated {
     fn geometry(&self) -> Geometry {
-        self.geometry
+        let sides = [(LARGEST_SIDE as f32 * self.ratio.unwrap_or(1.0)) as usize, LARGEST_SIDE];
+        let [frame, sensor] = sides.map(|side| Size::new(side, side));
+        Geometry { frame, sensor }
+    }
+
+    fn ratios(&self) -> &'static [f64] {
+        if self.ratio.is_none() { &VARIED_RATIOS } else { &[] }
     }
 
     fn pairs(&self) -> Option<usize> {
@@ -67,19 +127,23 @@ impl Source for Simulated {
     }
 
     fn fingerprint(&self) -> String {
-        "the simulator".into()
+        let name = if self.ratio.is_none() { "the varied simulator" } else { "the simulator" };
+        let checksum = self.photographs.iter().fold(0, |sum, photograph| photograph.add_to_checksum(sum));
+        match self.photographs.len() {
+            0 => name.into(),
+            count => format!("{name} on {count} photographs with checksum {checksum:08x}"),
+        }
     }
 
     fn pair(&self, seed: u64, draw: u64, crop: Geometry) -> Result<Arc<Pair>> {
         let number = draw / (GROUP * Self::USES) * GROUP + draw % GROUP;
-        let recent = || self.recent.lock().unwrap_or_else(PoisonError::into_inner);
-        if let Some((_, pair)) = recent().get(&number).filter(|(of, pair)| (*of, pair.geometry) == (seed, crop)) {
+        if let Some(pair) = lock(&self.recent).get(&(seed, number)).filter(|pair| pair.geometry == crop) {
             return Ok(pair.clone());
         }
         let pair = Arc::new(self.simulate(seed, number, crop)?);
-        let mut recent = recent();
-        recent.retain(|other, _| other.abs_diff(number) < 2 * GROUP);
-        recent.insert(number, (seed, pair.clone()));
+        let mut recent = lock(&self.recent);
+        recent.retain(|&(of, other), _| of != seed || other.abs_diff(number) < 2 * GROUP);
+        recent.insert((seed, number), pair.clone());
         Ok(pair)
     }
 }

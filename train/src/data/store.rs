@@ -125,7 +125,15 @@ mod tests {
         let exposures = [Span::new(0, 1), Span::new(1, 2)];
         let pair = store.get(index, || {
             decoded = true;
-            Pair::new(Shots { name: PathBuf::new(), frames, exposures, sensor, events: vec![], sharp: vec![] })
+            Pair::new(Shots {
+                name: PathBuf::new(),
+                frames,
+                exposures,
+                sensor,
+                events: vec![],
+                sharp: vec![],
+                threshold: 0.2,
+            })
         });
         assert_eq!(*pair.unwrap().bytes.read(0..2).unwrap(), [1, 2]);
         decoded

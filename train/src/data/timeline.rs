@@ -3,6 +3,8 @@
 //! The frames' mean, weighted by their durations, is exactly the blur of a scene that plays the first exposure and then
 //! jumps to the start of the second. The events between those two moments are that jump, so they all move to the seam.
 //! If the exposures overlap, the jump goes back in time, and their polarities are reversed.
+//!
+//! The scene may also play each exposure at a speed of its own. That changes neither frame, and only moves the seam.
 
 use evsharp::{Event, Span};
 
@@ -11,12 +13,21 @@ use evsharp::{Event, Span};
 pub(super) struct Timeline {
     /// As recorded. Neither is empty.
     pub exposures: [Span; 2],
+    /// How long each lasts on this axis.
+    pub durations: [i64; 2],
     pub chosen: usize,
 }
 
 impl Timeline {
+    /// The first exposure takes `first_share` of the time, or else both last as recorded.
+    pub fn new(exposures: [Span; 2], chosen: usize, first_share: Option<f64>) -> Self {
+        let recorded @ [first, second] = exposures.map(|exposure| exposure.duration() as i64);
+        let shared = |share: f64| [share, 1.0 - share].map(|share| (share * (first + second) as f64).ceil() as i64);
+        Self { exposures, durations: first_share.map_or(recorded, shared), chosen }
+    }
+
     pub fn exposure(self, frame: usize) -> Span {
-        let [first, second] = self.exposures.map(|exposure| exposure.duration() as i64);
+        let [first, second] = self.durations;
         [Span::new(0, first), Span::new(first, first + second)][frame]
     }
 
@@ -31,7 +42,8 @@ impl Timeline {
 
     /// Where a recorded time of one frame lies.
     pub fn time(self, frame: usize, recorded: i64) -> i64 {
-        recorded - self.exposures[frame].start + self.exposure(frame).start
+        let (since, whole) = (recorded - self.exposures[frame].start, self.exposures[frame].duration());
+        self.exposure(frame).start + (i128::from(since) * i128::from(self.durations[frame]) / i128::from(whole)) as i64
     }
 
     /// Adds a recorded event wherever it belongs: nowhere, once, or three times if it lies in an overlap.

@@ -1,108 +1,107 @@
 //! A whole course as one graph, so that all its sizes share one arena and one set of parameters.
 //!
-//! A step runs three stages: the losses at full size with their gradient, SG at one of its sizes with its gradient, and
-//! the update.
+//! A step runs the losses at full size with their gradient, SG at one of its sizes with its gradient, and the update.
 
-use evsharp::{Colour, EngineError};
-use evsharp_core::{
-    Graph, Learned, Result, Shape, Stage, Stream, Tensor,
-    ops::{Adam, Binary, Excerpt, Measure, Reduce, Unary},
-};
+use evsharp::{Colour, EngineError, Size};
+use evsharp_core::{Graph, Learned, Result, Stage, Tensor, ops::Excerpt};
 use evsharp_models::Camera;
 
-use super::objective::{Objective, Pass, Picture};
-use crate::learner::{Course, Losses};
+use super::{
+    objective::{Feed, Objective, Picture},
+    update::Update,
+};
+use crate::learner::{Course, Crop, Losses};
 
 /// The handles that drive the graph.
 pub struct Program {
-    pub pictures: Vec<(Picture, Tensor)>,
-    pub streams: Vec<(Stream, Vec<Pass>)>,
     pub learned: Learned,
-    /// The parameters and the two moments.
-    pub states: [Tensor; 3],
-    pub schedule: Tensor,
+    /// One for each of the course's crops.
+    pub lessons: Vec<Lesson>,
+    pub update: Update,
+}
+
+/// The part of the graph that takes batches of one size.
+pub struct Lesson {
+    pub batch: usize,
+    pub pictures: Vec<(Picture, Tensor)>,
+    pub feeds: Vec<Feed>,
+    pub emphasis: Option<Tensor>,
     pub main_stage: Stage,
     pub small_stages: Vec<Stage>,
-    pub update_stage: Stage,
-    /// The five losses, and the square of the gradient's norm.
-    pub report: Tensor,
+}
+
+/// Values that stages leave for the update.
+struct Results {
+    /// Whether several stages give them, one in each step. They then need states to write to.
+    shared: bool,
+    tensors: Vec<Option<Tensor>>,
+}
+
+impl Results {
+    fn take(&mut self, graph: &mut Graph, values: &[Option<Tensor>]) -> Result<()> {
+        if self.tensors.is_empty() {
+            let mut place = |value| if self.shared { graph.state(graph.shape(value)) } else { Ok(value) };
+            self.tensors = values.iter().map(|value| value.map(&mut place).transpose()).collect::<Result<_>>()?;
+        }
+        let mut pairs = self.tensors.iter().flatten().zip(values.iter().flatten()).filter(|_| self.shared);
+        pairs.try_for_each(|(&state, &value)| graph.assign(state, Excerpt::all(graph.shape(state)), &[value]))
+    }
+
+    fn get(&self, index: usize) -> Option<Tensor> {
+        self.tensors.get(index).copied().flatten()
+    }
 }
 
 impl Program {
     pub fn new(course: &Course) -> Result<(Graph, Self)> {
-        let Losses { brightness, structure, temporal, spatial, supervised } = course.weights;
-        if course.weights == Losses::default() || spatial != 0.0 && course.small_frames.is_empty() {
-            return Err(EngineError::Unsupported("a course with no loss, or with SG and no size for it,".into()));
+        let lacks_sizes = |crop: &Crop| course.weights.spatial != 0.0 && crop.small_frames.is_empty();
+        if course.weights == Losses::default() || course.crops.is_empty() || course.crops.iter().any(lacks_sizes) {
+            return Err(EngineError::Unsupported("a course with no loss, no crop, or SG and no size for it,".into()));
         }
-        let mut objective = Objective::new(course);
-        let network =
-            course.network.pipeline(Camera { frame: course.frame, colour: Colour::Rgb, sensor: course.sensor })?;
-        let learned = Learned::new(&mut objective.graph, network.graph.filters())?;
-        let flat = Shape::flat(learned.count());
+        let (mut graph, pixel) = (Graph::new(), Size::new(1, 1));
+        let network = course.network.pipeline(Camera { frame: pixel, colour: Colour::Rgb, sensor: pixel })?;
+        let learned = Learned::new(&mut graph, network.graph.filters())?;
+
+        let [mut main, mut small] =
+            [course.crops.len() > 1, true].map(|shared| Results { shared, tensors: Vec::new() });
+        let lesson = |crop| Lesson::new(Objective::new(&mut graph, course, crop)?, &learned, &mut main, &mut small);
+        let lessons = course.crops.iter().map(lesson).collect::<Result<_>>()?;
+
+        let gradients = Vec::from_iter([main.get(0), small.get(0)].into_iter().flatten());
+        let losses = [main.get(1), main.get(2), main.get(3), small.get(1), main.get(4), main.get(5), main.get(6)];
+        let update = Update::new(&mut graph, course, &learned, &gradients, losses)?;
+        Ok((graph, Self { learned, lessons, update }))
+    }
+}
+
+impl Lesson {
+    /// `main` gets the gradient, BC, SC, TG, the supervised loss, RB and SM. `small` gets SG's gradient, and SG.
+    fn new(mut objective: Objective<'_>, learned: &Learned, main: &mut Results, small: &mut Results) -> Result<Self> {
+        let Losses { brightness, structure, temporal, spatial, supervised, reblur, seam } = objective.course.weights;
+        let (main_stage, crop) = (objective.graph.next_stage(), objective.crop);
 
         // The teacher comes before the nodes that are bound, so its numbers are those that the graph is compiled with.
         let target = (temporal != 0.0 || spatial != 0.0).then(|| objective.target()).transpose()?;
         let first = objective.graph.nodes().len();
-        let [bc, sc, tg, truth] = objective.full_size(target)?;
-        let terms = [(&bc, brightness), (&sc, structure), (&tg, temporal), (&truth, supervised)];
-        let losses =
-            Vec::from_iter(terms.into_iter().flat_map(|(terms, weight)| terms.iter().map(move |&term| (term, weight))));
-        learned.bind(&mut objective.graph, first);
-        let mut gradients =
-            Vec::from_iter((!losses.is_empty()).then(|| learned.gradient(&mut objective.graph, &losses)).transpose()?);
+        let terms = objective.full_size(target)?;
+        let weighted = terms.into_iter().zip([brightness, structure, temporal, supervised, reblur, seam]);
+        let losses = Vec::from_iter(weighted.filter_map(|(term, weight)| Some((term?, weight))));
+        learned.bind(objective.graph, first);
+        let gradient = (!losses.is_empty()).then(|| learned.gradient(objective.graph, &losses)).transpose()?;
+        main.take(objective.graph, &[&[gradient], &terms[..]].concat())?;
 
-        let (mut small_stages, mut sg) = (Vec::new(), Vec::new());
+        let mut small_stages = Vec::new();
         if let Some(target) = target.filter(|_| spatial != 0.0) {
-            let results = [objective.graph.state(flat)?, objective.graph.state(Shape::flat(1))?];
-            for &size in &course.small_frames {
+            for &size in &crop.small_frames {
                 small_stages.push(objective.graph.next_stage());
                 let first = objective.graph.nodes().len();
                 let loss = objective.spatial(target, size)?;
-                let graph = &mut objective.graph;
-                learned.bind(graph, first);
-                for (state, value) in results.into_iter().zip([learned.gradient(graph, &[(loss, spatial)])?, loss]) {
-                    graph.assign(state, Excerpt::all(graph.shape(state)), &[value])?;
-                }
+                learned.bind(objective.graph, first);
+                let gradient = learned.gradient(objective.graph, &[(loss, spatial)])?;
+                small.take(objective.graph, &[Some(gradient), Some(loss)])?;
             }
-            gradients.push(results[0]);
-            sg.push(results[1]);
         }
-
-        let Objective { mut graph, pictures, streams, .. } = objective;
-        let update_stage = graph.next_stage();
-        let (states, schedule) =
-            ([learned.state(), graph.state(flat)?, graph.state(flat)?], graph.input(Shape::flat(2))?);
-        let report = update(&mut graph, course, &gradients, [bc, sc, tg, sg, truth], states, schedule)?;
-        let main_stage = Stage::FIRST;
-        Ok((
-            graph,
-            Self { pictures, streams, learned, states, schedule, main_stage, small_stages, update_stage, report },
-        ))
+        let Objective { pictures, feeds, emphasis, .. } = objective;
+        Ok(Self { batch: crop.batch, pictures, feeds, emphasis, main_stage, small_stages })
     }
-}
-
-/// Adds the step of Adam, and gives the report. Both see a norm that is not finite if any loss is not.
-fn update(
-    graph: &mut Graph,
-    course: &Course,
-    gradients: &[Tensor],
-    terms: [Vec<Tensor>; 5],
-    states: [Tensor; 3],
-    schedule: Tensor,
-) -> Result<Tensor> {
-    let zero = graph.apply(Excerpt { start: -1, shape: Shape::flat(1) }, &[schedule])?;
-    let mut sum = |first: Tensor, rest: &[Tensor]| {
-        rest.iter().try_fold(first, |sum, &term| graph.apply(Binary::Add, &[sum, term]))
-    };
-    let gradient = sum(gradients[0], &gradients[1..])?;
-    let losses = terms.iter().map(|terms| sum(zero, terms)).collect::<Result<Vec<_>>>()?;
-    let total = sum(losses[0], &losses[1..])?;
-
-    let zero_if_finite = graph.apply(Unary::Scale(0.0), &[total])?;
-    let square = graph.apply(Reduce { measure: Measure::Square, scale: 1.0 }, &[gradient])?;
-    let square = graph.apply(Binary::Add, &[square, zero_if_finite])?;
-    graph.assign_all(&states, Adam { clip: course.clip, decay: course.weight_decay }, &[gradient, square, schedule])?;
-    let report = graph.apply(Excerpt::all(Shape::flat(losses.len() + 1)), &[&losses[..], &[square]].concat())?;
-    graph.keep(report);
-    Ok(report)
 }

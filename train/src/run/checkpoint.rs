@@ -64,6 +64,8 @@ struct NetworkRecord {
     #[serde(with = "ChannelOrderRecord")]
     channel_order: ChannelOrder,
     bins: usize,
+    #[serde(default)]
+    takes_threshold: bool,
 }
 
 #[derive(Serialize, Deserialize)]

@@ -12,7 +12,7 @@ use super::{Report, tensorboard};
 use crate::{Result, error::InFile};
 
 const COUNTS: [&str; 5] = ["step", "stage", "cycle", "epoch", "skipped"];
-const MEASURES: [&str; 8] = ["rate", "loss", "bc", "sc", "tg", "sg", "supervised", "gradient_norm"];
+const MEASURES: [&str; 10] = ["rate", "loss", "bc", "sc", "tg", "sg", "supervised", "rb", "sm", "gradient_norm"];
 
 pub(super) struct Log {
     table: Growing,
@@ -33,8 +33,8 @@ impl Log {
     pub fn step(&mut self, report: &Report) -> Result<()> {
         let Report { step, stage, cycle, epoch, skipped, rate, loss, losses, gradient_norm, .. } = *report;
         let counts = [step, stage, cycle, epoch, skipped.into()].map(|count| count.to_string());
-        let [bc, sc, tg, sg, supervised] = losses.to_array();
-        let measures = [rate, loss, bc, sc, tg, sg, supervised, gradient_norm];
+        let [bc, sc, tg, sg, supervised, rb, sm] = losses.to_array();
+        let measures = [rate, loss, bc, sc, tg, sg, supervised, rb, sm, gradient_norm];
         self.table.append(&row(counts.into_iter().chain(measures.map(|measure| measure.to_string()))))?;
         // A loss that is not computed is zero, and would only be a flat chart.
         let charted = MEASURES.into_iter().zip(measures).filter(|(_, value)| value.is_normal());

@@ -3,9 +3,9 @@
 use crate::learner::{Course, Losses};
 
 impl Losses {
-    /// BC, SC, TG, SG and the supervised loss.
-    pub fn to_array(self) -> [f32; 5] {
-        [self.brightness, self.structure, self.temporal, self.spatial, self.supervised]
+    /// BC, SC, TG, SG, the supervised loss, RB and SM.
+    pub fn to_array(self) -> [f32; 7] {
+        [self.brightness, self.structure, self.temporal, self.spatial, self.supervised, self.reblur, self.seam]
     }
 
     pub(super) fn weighted_by(self, weights: Self) -> f32 {

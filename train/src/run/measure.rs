@@ -6,7 +6,7 @@ use super::{Compile, Cost};
 use crate::{
     Result,
     data::{Batches, Simulated},
-    learner::{Course, Progress},
+    learner::{Course, Progress, Sizes},
 };
 
 /// The part of a run's time that one measurement may take, and the most that is of any use.
@@ -30,8 +30,9 @@ pub(super) fn cost(
     for turn in 0.. {
         let get = || timed(|| batches.get(serial << 20 | turn));
         let ((_, first_time), (batch, second_time)) = (get()?, get()?);
-        let small_frame = turn as usize % course.small_frames.len().max(1);
-        let (_, step_time) = timed(|| Ok(learner.step(&batch.examples, RATE, small_frame)?))?;
+        let small_frame = turn as usize % course.crops[batch.sizes.crop].small_frames.len().max(1);
+        let (_, step_time) =
+            timed(|| Ok(learner.step(&batch.examples, RATE, Sizes { small_frame, ..batch.sizes })?))?;
         // The first step also pays for the pages of its memory.
         if turn > 0 {
             decoding += first_time.saturating_sub(second_time);

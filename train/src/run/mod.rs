@@ -17,6 +17,6 @@ mod trainer;
 pub use config::ConfigFile;
 pub use fit::{Cost, fit};
 pub use plan::{Phase, Plan};
-pub use settings::{Loss, Overrides, Scheduler, Settings};
+pub use settings::{Overrides, Scheduler, Settings};
 pub use start::{Compile, Run, Surroundings};
 pub use trainer::{Notice, Outcome, Report};

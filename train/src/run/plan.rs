@@ -5,11 +5,11 @@ use std::{f64::consts::PI, ops::Range};
 use evsharp::{San, Size};
 use serde::{Deserialize, Serialize};
 
-use super::{Loss, Scheduler, Settings};
+use super::{Scheduler, Settings};
 use crate::{
     Error, Result,
     data::{Geometry, Source},
-    learner::{Course, Distance, Losses},
+    learner::{Course, Crop, Losses},
 };
 
 /// The paper's crop, in frame pixels.
@@ -128,20 +128,16 @@ impl Plan {
         }) as f32
     }
 
-    /// What the engine compiles for a phase.
-    pub fn course(&self, settings: &Settings, network: San, phase: &Phase) -> Course {
-        let (crop, weights) = (self.crop(), self.weights(settings, phase));
+    /// What the engine compiles for a phase, whose batches have the sizes of `crops`.
+    pub fn course(&self, settings: &Settings, network: San, phase: &Phase, mut crops: Vec<Crop>) -> Course {
+        let weights = self.weights(settings, phase);
+        crops.iter_mut().filter(|_| weights.spatial == 0.0).for_each(|crop| crop.small_frames.clear());
         Course {
             network,
-            batch: settings.batch_size,
-            frame: crop.frame,
-            sensor: crop.sensor,
-            small_frames: if weights.spatial > 0.0 { crop.small_frames() } else { Vec::new() },
+            crops,
+            optimiser: settings.optimiser,
             weights,
-            distance: match settings.loss {
-                Loss::L1 => Distance::L1,
-                Loss::Mse => Distance::Mse,
-            },
+            distance: settings.loss,
             weight_decay: settings.weight_decay,
             clip: if settings.clip > 0.0 { settings.clip } else { f32::INFINITY },
         }
@@ -155,7 +151,15 @@ impl Plan {
             _ if self.frame == self.sensor => (temporal + spatial, 0.0),
             _ => (temporal, spatial),
         };
-        Losses { brightness, structure, temporal, spatial, supervised: settings.supervised_weight }
+        Losses {
+            brightness,
+            structure,
+            temporal,
+            spatial,
+            supervised: settings.supervised_weight,
+            reblur: settings.reblur_weight,
+            seam: settings.seam_weight,
+        }
     }
 }
 

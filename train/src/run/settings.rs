@@ -3,20 +3,13 @@
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
-use crate::{Error, Result};
+use crate::{
+    Error, Result,
+    learner::{Distance, Optimiser, Start},
+};
 
 /// Values for some of the fields of [`Settings`], by name.
 pub type Overrides = Map<String, Value>;
-
-/// How a loss measures a difference.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub enum Loss {
-    /// The mean magnitude.
-    L1,
-    /// The mean square.
-    Mse,
-}
 
 /// How the rate falls after the warm-up.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -44,10 +37,18 @@ pub struct Settings {
     pub shrink_roi: bool,
     /// Frame pixels across an event pixel. A dataset must agree, and the simulator follows it.
     pub scale_factor: Option<f32>,
+    /// The share of simulated layers whose channels are shuffled and tinted.
+    pub recolour: f32,
     /// Time bins of the network. Given weights must agree.
     pub num_bins: Option<usize>,
     /// Frame channels of the network, 1 or 3. Given weights must agree.
     pub im_in_channel: Option<usize>,
+    /// Whether the network takes the contrast threshold. Given weights must agree.
+    pub takes_threshold: Option<bool>,
+    /// The first weights, unless some are given.
+    pub start: Start,
+    /// How a gradient becomes a step.
+    pub optimiser: Optimiser,
     /// Stage 1's peak rate.
     pub lr: f32,
     /// Each cycle's peak rate.
@@ -67,11 +68,15 @@ pub struct Settings {
     /// The largest gradient norm, or 0 for no limit.
     pub clip: f32,
     /// How the losses measure.
-    pub loss: Loss,
+    pub loss: Distance,
     /// The weights of BC, SC, TG and SG. Stage 1 uses only the first two.
     pub loss_weight: [f32; 4],
     /// The weight of the loss against sharp frames, in both stages.
     pub supervised_weight: f32,
+    /// The weight of RB, in both stages.
+    pub reblur_weight: f32,
+    /// The weight of SM, in both stages.
+    pub seam_weight: f32,
     /// Stage 1's epochs.
     pub first_stage_epoch: u64,
     /// Stage 2's cycles.
@@ -92,8 +97,12 @@ impl Default for Settings {
             roi_size: None,
             shrink_roi: true,
             scale_factor: None,
+            recolour: 0.0,
             num_bins: None,
             im_in_channel: None,
+            takes_threshold: None,
+            start: Start::Release,
+            optimiser: Optimiser::Adam,
             lr: 1e-3,
             second_stage_lr: 5e-4,
             lr_scheduler: Scheduler::Cosine,
@@ -104,9 +113,11 @@ impl Default for Settings {
             weight_decay: 0.0,
             // The usual limit of 1, for losses that are weighted 50.
             clip: 50.0,
-            loss: Loss::L1,
+            loss: Distance::L1,
             loss_weight: [50.0, 1.0, 50.0, 50.0],
             supervised_weight: 0.0,
+            reblur_weight: 0.0,
+            seam_weight: 0.0,
             first_stage_epoch: 210,
             second_stage_cycle: 15,
             second_stage_epoch: 30,
@@ -161,6 +172,7 @@ impl Settings {
             ("batch_size", (1..=4096).contains(&self.batch_size), "from 1 to 4096"),
             ("roi_size", self.roi_size.iter().flatten().all(|&side| side > 0), "above 0"),
             ("scale_factor", self.scale_factor.is_none_or(|ratio| (1.0..=64.0).contains(&ratio)), "from 1 to 64"),
+            ("recolour", (0.0..=1.0).contains(&self.recolour), "from 0 to 1"),
             ("num_bins", self.num_bins.is_none_or(|bins| (1..=256).contains(&bins)), "from 1 to 256"),
             ("im_in_channel", matches!(self.im_in_channel, None | Some(1 | 3)), "1 or 3"),
             ("second_stage_cycle", self.second_stage_cycle <= 10_000, "at most 10000"),
@@ -172,6 +184,8 @@ impl Settings {
             weight("weight_decay", self.weight_decay),
             weight("clip", self.clip),
             weight("supervised_weight", self.supervised_weight),
+            weight("reblur_weight", self.reblur_weight),
+            weight("seam_weight", self.seam_weight),
             epochs("first_stage_epoch", self.first_stage_epoch),
             epochs("second_stage_epoch", self.second_stage_epoch),
             epochs("warmup_epoch", self.warmup_epoch.unwrap_or(0)),

@@ -20,7 +20,7 @@ use super::{
 use crate::{
     Error, Result,
     data::{Batches, Source},
-    learner::{Course, Learner, Progress},
+    learner::{Course, Learner, Progress, Start},
 };
 
 /// Makes a learner for a course, from where it starts and with its teacher.
@@ -32,7 +32,7 @@ pub struct Surroundings<'a> {
     /// The engine.
     pub compile: Compile<'a>,
     /// A network's first parameters, for a seed.
-    pub initialise: &'a dyn Fn(San, u64) -> evsharp::Result<Parameters>,
+    pub initialise: &'a dyn Fn(San, Start, u64) -> evsharp::Result<Parameters>,
     /// Threads for the previews, or 0 for one on each core.
     pub threads: usize,
     /// The time between checkpoints.
@@ -110,7 +110,7 @@ impl Run {
         let mut plan = Plan::new(settings, source)?;
         let parameters = match &self.weights {
             Some(weights) => weights.parameters().clone(),
-            None if plan.first_epochs > 0 => (surroundings.initialise)(network, settings.seed)?,
+            None if plan.first_epochs > 0 => (surroundings.initialise)(network, settings.start, settings.seed)?,
             None => return Err(Error::Settings("stage 2 alone needs --weights, for its first teacher".into())),
         };
         let progress = Progress { parameters, ..Progress::default() };
@@ -119,8 +119,8 @@ impl Run {
             let (seconds, mut serial) = (f64::from(minutes) * 60.0, 0);
             let measure = |plan: &Plan, phase: &Phase| {
                 serial += 1;
-                let (course, batches) =
-                    (plan.course(settings, network, phase), batches(source, settings, plan, network));
+                let batches = batches(source, settings, plan, network);
+                let course = plan.course(settings, network, phase, batches.crops());
                 let cost = measure::cost(surroundings.compile, &course, &progress, batches, seconds, serial)?;
                 Ok((cost, seconds - self.opened.elapsed().as_secs_f64()))
             };
@@ -143,12 +143,23 @@ impl Run {
         Ok(Checkpoint { record, progress, teacher: Parameters::new(), best: Parameters::new() })
     }
 
-    fn network(&self) -> Result<San> {
-        let Settings { num_bins, im_in_channel, .. } = self.settings;
+    /// The network that it trains.
+    pub fn network(&self) -> Result<San> {
+        if let Some(saved) = &self.saved {
+            return Ok(saved.record.network);
+        }
+        let Settings { num_bins, im_in_channel, takes_threshold, .. } = self.settings;
         let Some(network) = self.weights.as_ref().map(Weights::network) else {
             let channel_order = if im_in_channel == Some(1) { ChannelOrder::Grey } else { San::RELEASED.channel_order };
-            return Ok(San { channel_order, bins: num_bins.unwrap_or(San::RELEASED.bins) });
+            return Ok(San {
+                channel_order,
+                bins: num_bins.unwrap_or(San::RELEASED.bins),
+                takes_threshold: takes_threshold == Some(true),
+            });
         };
+        if let Some(stated) = takes_threshold.filter(|&stated| stated != network.takes_threshold) {
+            return Err(Error::Settings(format!("takes_threshold is {stated}, but the weights say otherwise")));
+        }
         let stated =
             [("num_bins", num_bins, network.bins), ("im_in_channel", im_in_channel, network.channel_order.channels())];
         for (key, stated, actual) in stated {
@@ -185,5 +196,6 @@ pub(super) fn batches<'a>(source: &'a dyn Source, settings: &Settings, plan: &Pl
         crop: plan.crop(),
         channel_order: network.channel_order,
         supervised: settings.is_supervised(),
+        retimed: settings.reblur_weight > 0.0,
     }
 }

@@ -132,7 +132,7 @@ impl Trainer<'_> {
     /// Runs what is left of a phase, unless it is told to stop. Either way the state is then current.
     fn run_phase(&mut self, phase: &Phase) -> Result<()> {
         let Checkpoint { record, progress, teacher, .. } = &mut self.state;
-        let course = record.plan.course(&record.settings, record.network, phase);
+        let course = record.plan.course(&record.settings, record.network, phase, self.batches.crops());
         let steps = record.tally.steps..phase.steps.end;
         if steps == phase.steps && course.needs_teacher() {
             teacher.clone_from(&progress.parameters);
@@ -174,8 +174,7 @@ impl Trainer<'_> {
         let tally = &mut record.tally;
         let (rate, epoch) =
             (record.plan.rate(&record.settings, phase, tally.steps), record.plan.epoch(phase, tally.steps));
-        let small_frame = if course.small_frames.is_empty() { 0 } else { batch.small_frame };
-        let Step { losses, gradient_norm, skipped } = learner.step(&batch.examples, rate, small_frame)?;
+        let Step { losses, gradient_norm, skipped } = learner.step(&batch.examples, rate, batch.sizes)?;
         let loss = losses.weighted_by(course.weights);
 
         tally.steps += 1;
@@ -236,7 +235,8 @@ impl Trainer<'_> {
 
     fn preview(&mut self) -> Result<()> {
         let (step, folder) = (self.state.record.tally.steps, self.folder.path.join(PREVIEWS));
-        let image = preview::draw(self.state.weights()?, &self.shown, self.batches.crop, self.surroundings.threads)?;
+        let image =
+            preview::draw(self.state.weights()?, &self.shown, &self.batches.crops()[0], self.surroundings.threads)?;
         let path = folder.join(format!("{step:07}.png"));
         fs::create_dir_all(&folder).in_file(&folder)?;
         image.write_png(&path)?;

@@ -2,10 +2,10 @@
 
 use std::sync::Arc;
 
-use glam::Vec4;
+use evsharp_core::Size;
 
 use super::{
-    Clip, Settings,
+    Clip, Settings, Tone,
     canvas::Canvas,
     optics::Optics,
     random::{Draw, Random},
@@ -24,7 +24,7 @@ pub(super) trait Footage: Send + Sync {
 }
 
 pub(super) fn record(footage: Arc<dyn Footage>, settings: &Settings, random: &mut Random) -> Clip {
-    let Settings { frame: size, colour, exposures, .. } = *settings;
+    let Settings { frame: size, colour, exposures, tone, .. } = *settings;
     let [first, second] = exposures.map(|span| [span.start, span.end].map(|t| t.abs_diff(exposures[0].start) as f64));
     let traits = Traits::draw(settings, random);
     // Late events from before the clip and early ones from after it fall inside it.
@@ -44,7 +44,7 @@ pub(super) fn record(footage: Arc<dyn Footage>, settings: &Settings, random: &mu
             footage.render(next, &mut after);
             sensor.watch(time, next, optics.focus(&after), random);
             if let Some(index) = exposed {
-                expose(&mut frames[index], &before, &after, ((next - time) / duration) as f32);
+                expose(&mut frames[index], &before, &after, ((next - time) / duration) as f32, tone);
             }
             (time, before, after) = (next, after, before);
         }
@@ -52,16 +52,42 @@ pub(super) fn record(footage: Arc<dyn Footage>, settings: &Settings, random: &mu
 
     let (events, noise) = (sensor.finish(random), random.uniform(settings.flaws.frame_noise.clone()));
     let frames = frames.map(|frame| {
-        let mut values = frame.to_frame(colour);
+        let mut values = tone.develop(frame, colour);
         values.iter_mut().for_each(|value| *value = (*value + random.normal(noise)).clamp(0.0, 1.0));
         values
     });
-    Clip { frames, exposures, events, threshold: traits.threshold, size, sensor: settings.sensor, colour, footage }
+    Clip {
+        frames,
+        exposures,
+        events,
+        threshold: traits.threshold,
+        size,
+        sensor: settings.sensor,
+        colour,
+        tone,
+        footage,
+    }
 }
 
-/// The trapezoid rule. Highlights are clipped first, so that the blurry frame is the mean of the sharp ones.
-fn expose(frame: &mut Canvas, before: &Canvas, after: &Canvas, share: f32) {
+/// The mean light from `start` to `end`, which may be one instant.
+pub(super) fn photograph(footage: &dyn Footage, size: Size, tone: Tone, start: f64, end: f64) -> Canvas {
+    let (mut time, [mut mean, mut before, mut after]) = (start, [size; 3].map(Canvas::black));
+    footage.render(time, &mut before);
+    while time < end {
+        let next = footage.next_sample(time).min(end);
+        footage.render(next, &mut after);
+        expose(&mut mean, &before, &after, ((next - time) / (end - start)) as f32, tone);
+        (time, before, after) = (next, after, before);
+    }
+    if start >= end {
+        expose(&mut mean, &before, &before, 1.0, tone);
+    }
+    mean
+}
+
+/// The trapezoid rule.
+fn expose(frame: &mut Canvas, before: &Canvas, after: &Canvas, share: f32, tone: Tone) {
     for (sum, (before, after)) in frame.pixels.iter_mut().zip(before.pixels.iter().zip(&after.pixels)) {
-        *sum += (before.min(Vec4::ONE) + after.min(Vec4::ONE)) * (share / 2.0);
+        *sum += (tone.instant(*before) + tone.instant(*after)) * (share / 2.0);
     }
 }

@@ -31,13 +31,12 @@ impl Canvas {
         Self { size, pixels }
     }
 
-    /// H x W x C values, with highlights clipped.
-    pub fn to_frame(&self, colour: Colour) -> Vec<f32> {
-        let clipped = self.pixels.iter().map(|pixel| pixel.clamp(Vec4::ZERO, Vec4::ONE));
-        match colour {
-            Colour::Grey => clipped.map(|pixel| luma(pixel).min(1.0)).collect(),
-            Colour::Rgb => Vec::from_iter(clipped.map(|pixel| pixel.truncate().to_array())).into_flattened(),
+    /// Raises each opaque pixel to a power: a tone curve's gamma takes a picture to light.
+    pub fn raised(mut self, power: f32) -> Self {
+        if power != 1.0 {
+            self.pixels.iter_mut().for_each(|pixel| *pixel = pixel.max(Vec4::ZERO).powf(power));
         }
+        self
     }
 }
 

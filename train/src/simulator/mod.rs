@@ -26,6 +26,8 @@ mod scene;
 mod sensor;
 mod settings;
 mod texture;
+mod tone;
+mod variety;
 mod video;
 
 use std::sync::Arc;
@@ -36,9 +38,9 @@ use rand::SeedableRng;
 
 pub use photograph::Photograph;
 pub use settings::{Flaws, Settings};
+pub use tone::Tone;
 
 use camera::Footage;
-use canvas::Canvas;
 use random::Random;
 use scene::Scene;
 use video::Video;
@@ -105,15 +107,20 @@ pub struct Clip {
     pub sensor: Size,
     /// The channels of the frames.
     pub colour: Colour,
+    tone: Tone,
     footage: Arc<dyn Footage>,
 }
 
 impl Clip {
     /// The true frame at `time`, laid out like the blurry ones. A time outside the clip gives its nearer end.
     pub fn sharp(&self, time: i64) -> Vec<f32> {
-        let mut canvas = Canvas::black(self.size);
-        let time = time.clamp(self.exposures[0].start, self.exposures[1].end);
-        self.footage.render(time.abs_diff(self.exposures[0].start) as f64, &mut canvas);
-        canvas.to_frame(self.colour)
+        self.over(Span::at(time))
+    }
+
+    /// The true frame of a shorter exposure, with no noise.
+    pub fn over(&self, exposure: Span) -> Vec<f32> {
+        let (first, last) = (self.exposures[0].start, self.exposures[1].end);
+        let [start, end] = [exposure.start, exposure.end].map(|time| time.clamp(first, last).abs_diff(first) as f64);
+        self.tone.develop(camera::photograph(&*self.footage, self.size, self.tone, start, end), self.colour)
     }
 }

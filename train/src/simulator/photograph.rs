@@ -41,6 +41,12 @@ impl Photograph {
         Ok(Self(scales.into()))
     }
 
+    /// Goes on with a CRC-32C, over its coarsest scale.
+    pub(crate) fn add_to_checksum(&self, checksum: u32) -> u32 {
+        let values = self.0[self.0.len() - 1].pixels.iter().flat_map(U16Vec4::to_array);
+        crc32c::crc32c_append(checksum, &Vec::from_iter(values.flat_map(u16::to_le_bytes)))
+    }
+
     /// A part of it, at one of the scales that are large enough. One that is too small is continued by mirroring.
     pub(super) fn cut(&self, size: Size, random: &mut Random) -> Canvas {
         let fitting = self.0.iter().filter(|scale| scale.size.width >= size.width && scale.size.height >= size.height);

@@ -147,9 +147,14 @@ impl Studio<'_> {
             Some(photograph) => photograph.cut(size, self.random),
             None => texture::draw(size, softness, self.random),
         };
-        let gain = Vec4::splat(self.gain).with_w(1.0);
+        if self.settings.recoloured > 0.0 && self.random.chance(self.settings.recoloured) {
+            texture::recolour(&mut texture, self.random);
+        }
+        let lighting = self.settings.lighting;
+        let own = if lighting > 0.0 { self.random.normal(lighting).min(1.5 * lighting).exp() } else { 1.0 };
+        let gain = Vec4::splat(self.gain * own).with_w(1.0);
         texture.pixels.iter_mut().for_each(|pixel| *pixel *= gain);
-        texture
+        texture.raised(self.settings.tone.gamma)
     }
 
     fn visible_part(&self, motion: &Motion) -> (Vec2, Vec2) {

@@ -1,7 +1,8 @@
 //! The event sensor: its pixels, their noise, and the errors of reading them out.
 
 use evsharp_core::{Event, Size, Span};
-use rand::RngExt;
+use glam::Vec2;
+use rand::{RngExt, SeedableRng};
 use rand_distr::Exp1;
 
 use super::{
@@ -21,18 +22,32 @@ pub(super) struct Traits {
     mismatch: f32,
     dark_level: f32,
     response: f32,
+    dim_response: f32,
     latency: f32,
     jitter: f32,
     refractory: f32,
     scatter: f32,
+    shift: [f32; 2],
     noise: f32,
     hot_pixels: f32,
     dead_pixels: f32,
+    /// Two sets of lines. Each has a step from one pixel to the next, in periods, and a phase.
+    dead_lines: [(Vec2, f32); 2],
 }
 
 impl Traits {
     pub fn draw(Settings { threshold, flaws, .. }: &Settings, random: &mut Random) -> Self {
+        // From a stream of their own, so that a seed gives the same clips with these flaws and without.
+        let mut other = Random::seed_from_u64(random.clone().random());
+        let misalignment = other.uniform(flaws.misalignment.clone());
+        let (lines, across) = (other.uniform(flaws.dead_lines.clone()), other.uniform(0.2..=0.8));
+        let line = |(axis, share): (Vec2, f32)| {
+            ((axis + axis.perp() * other.normal(0.15)) * share * lines, other.uniform(0.0..=1.0))
+        };
         Self {
+            dead_lines: [(Vec2::X, across), (Vec2::Y, 1.0 - across)].map(line),
+            dim_response: other.uniform(flaws.dim_response.clone()),
+            shift: [misalignment; 2].map(|deviation| other.normal(deviation)),
             threshold: random.log_uniform(threshold.clone()),
             imbalance: random.uniform(flaws.imbalance.clone()),
             mismatch: random.uniform(flaws.mismatch.clone()),
@@ -50,16 +65,23 @@ impl Traits {
 
     /// How long after, and how long before, a change of light its events may be stamped.
     pub fn reach(&self) -> [f32; 2] {
-        [self.latency + 3.0 * (self.response + self.jitter), (3.0 * self.jitter - self.latency).max(0.0)]
+        let late = self.latency + 3.0 * (self.response + self.dim_response + self.jitter);
+        [late, 3.0 * self.jitter - self.latency].map(|reach| reach.max(0.0))
     }
 
     /// A pixel that has been running for a while, and so is already part of the way to a threshold.
-    fn pixel(&self, level: f32, random: &mut Random) -> Pixel {
+    fn pixel(&self, place: Vec2, level: f32, random: &mut Random) -> Pixel {
         let [darker, brighter] = [-0.5, 0.5].map(|side| {
             self.threshold * (side * self.imbalance + self.mismatch * random.normal(1.0).clamp(-3.0, 3.0)).exp()
         });
         let reference = level * random.uniform(-0.5 * brighter..=0.5 * darker).exp();
-        if random.chance(self.dead_pixels) { Pixel::dead() } else { Pixel::new(reference, darker, brighter) }
+        let on_line =
+            |&(step, phase): &(Vec2, f32)| (step.dot(place) + phase).rem_euclid(1.0) < step.abs().max_element();
+        if random.chance(self.dead_pixels) || self.dead_lines.iter().any(on_line) {
+            Pixel::dead()
+        } else {
+            Pixel::new(reference, darker, brighter)
+        }
     }
 }
 
@@ -76,7 +98,8 @@ pub(super) struct Sensor {
 impl Sensor {
     pub fn new(settings: &Settings, traits: Traits, light: &[f32], random: &mut Random) -> Self {
         let levels = Vec::from_iter(light.iter().map(|light| light.max(0.0) + traits.dark_level));
-        let pixels = levels.iter().map(|&level| traits.pixel(level, random)).collect();
+        let place = |at: usize| Vec2::new((at % settings.sensor.width) as f32, (at / settings.sensor.width) as f32);
+        let pixels = levels.iter().enumerate().map(|(at, &level)| traits.pixel(place(at), level, random)).collect();
         let span = Span::new(settings.exposures[0].start, settings.exposures[1].end);
         Self { size: settings.sensor, span, traits, pixels, levels, events: Vec::new() }
     }
@@ -86,18 +109,21 @@ impl Sensor {
         let Self { size, span, traits, pixels, levels, events } = self;
         let duration = (end - start) as f32;
         // This form of the low-pass filter delays by exactly `response`, however long the step.
-        let lag = traits.response / (traits.response + duration);
+        let lag = |response: f32| response / (response + duration);
+        let usual_lag = lag(traits.response);
         let start = start + f64::from(traits.latency);
         for (at, ((pixel, level), light)) in pixels.iter_mut().zip(levels).zip(light).enumerate() {
             let (before, goal) = (*level, light.max(0.0) + traits.dark_level);
-            *level = goal + (before - goal) * lag;
+            let dim_lag = || lag(traits.response + traits.dim_response * 0.1 / goal.max(before).max(0.01));
+            *level = goal + (before - goal) * if traits.dim_response > 0.0 { dim_lag() } else { usual_lag };
             if pixel.is_quiet(*level) {
                 continue;
             }
             let place = [at % size.width, at / size.width];
             pixel.follow(before, *level, duration, traits.refractory, |elapsed, brighter| {
                 let time = start + f64::from(elapsed + random.normal(traits.jitter));
-                let [x, y] = place.map(|side| side as f32 + 0.5 + random.normal(traits.scatter));
+                let [x, y] =
+                    [0, 1].map(|axis| place[axis] as f32 + 0.5 + traits.shift[axis] + random.normal(traits.scatter));
                 let on_sensor = (0.0..size.width as f32).contains(&x) && (0.0..size.height as f32).contains(&y);
                 if on_sensor && (0.0..span.duration() as f64).contains(&time) {
                     events.push(Event { t: span.start + time as i64, x: x as u16, y: y as u16, brighter });

@@ -4,7 +4,7 @@ use std::ops::RangeInclusive;
 
 use evsharp_core::{Colour, Size, Span};
 
-use super::Error;
+use super::{Error, Tone};
 
 /// Event coordinates are 16-bit, and a clip of this side already takes gigabytes.
 const LONGEST_SIDE: usize = 8192;
@@ -33,6 +33,12 @@ pub struct Settings {
     pub still_scenes: f32,
     /// The light on the scene. Above 1, highlights are clipped in the frames, though the event sensor still sees them.
     pub gain: RangeInclusive<f32>,
+    /// The standard deviation of log light between layers, as when one is in the sun and another in the shade.
+    pub lighting: f32,
+    /// The share of layers whose channels are shuffled and tinted.
+    pub recoloured: f32,
+    /// From light to the frames' values.
+    pub tone: Tone,
     /// The contrast threshold, as a change of natural log brightness. It is drawn uniformly in its logarithm.
     pub threshold: RangeInclusive<f32>,
     /// How the cameras fall short of the ideal.
@@ -50,7 +56,9 @@ pub struct Flaws {
     pub dark_level: RangeInclusive<f32>,
     /// The time constant with which a pixel follows the light.
     pub response: RangeInclusive<f32>,
-    /// The delay of every event.
+    /// A further time constant at a tenth of white. It goes inversely with the light, down to a hundredth.
+    pub dim_response: RangeInclusive<f32>,
+    /// The delay of every event. Below zero, the sensor's clock is behind the frames'.
     pub latency: RangeInclusive<f32>,
     /// The standard deviation of each event's time.
     pub jitter: RangeInclusive<f32>,
@@ -58,12 +66,16 @@ pub struct Flaws {
     pub refractory: RangeInclusive<f32>,
     /// The standard deviation of each event's place, in sensor pixels, as when events are warped onto the frames.
     pub scatter: RangeInclusive<f32>,
+    /// The standard deviation of a shift that all events of a clip share, in sensor pixels, as between two cameras.
+    pub misalignment: RangeInclusive<f32>,
     /// Events of random polarity, per pixel and second.
     pub noise: RangeInclusive<f32>,
     /// The share of pixels that also fire 50 to 500 times a second, each with one polarity.
     pub hot_pixels: RangeInclusive<f32>,
     /// The share of pixels that do not respond to light.
     pub dead_pixels: RangeInclusive<f32>,
+    /// The share of pixels on slanted lines that do not respond either, as when events are warped to a finer grid.
+    pub dead_lines: RangeInclusive<f32>,
     /// The standard deviation of the noise in the blurry frames, as a share of white.
     pub frame_noise: RangeInclusive<f32>,
 }
@@ -75,13 +87,16 @@ impl Flaws {
         mismatch: 0.0..=0.0,
         dark_level: 0.0..=0.0,
         response: 0.0..=0.0,
+        dim_response: 0.0..=0.0,
         latency: 0.0..=0.0,
         jitter: 0.0..=0.0,
         refractory: 0.0..=0.0,
         scatter: 0.0..=0.0,
+        misalignment: 0.0..=0.0,
         noise: 0.0..=0.0,
         hot_pixels: 0.0..=0.0,
         dead_pixels: 0.0..=0.0,
+        dead_lines: 0.0..=0.0,
         frame_noise: 0.0..=0.0,
     };
 
@@ -91,13 +106,16 @@ impl Flaws {
         mismatch: 0.05..=0.25,
         dark_level: 0.0..=0.02,
         response: 0.0..=1000.0,
+        dim_response: 0.0..=0.0,
         latency: 0.0..=500.0,
         jitter: 0.0..=1500.0,
         refractory: 0.0..=50.0,
         scatter: 0.0..=0.8,
+        misalignment: 0.0..=0.0,
         noise: 0.0..=1.5,
         hot_pixels: 0.0..=0.0005,
         dead_pixels: 0.0..=0.03,
+        dead_lines: 0.0..=0.0,
         frame_noise: 0.0..=0.004,
     };
 
@@ -106,13 +124,16 @@ impl Flaws {
         within("the mismatch", &self.mismatch, 0.0, 0.5)?;
         within("the dark level", &self.dark_level, 0.0, 1.0)?;
         within("the response time", &self.response, 0.0, 1e6)?;
-        within("the latency", &self.latency, 0.0, 1e6)?;
+        within("the response time in dim light", &self.dim_response, 0.0, 1e6)?;
+        within("the latency", &self.latency, -1e6, 1e6)?;
         within("the jitter", &self.jitter, 0.0, 1e6)?;
         within("the refractory time", &self.refractory, 0.0, 1e6)?;
         within("the scatter", &self.scatter, 0.0, 16.0)?;
+        within("the misalignment", &self.misalignment, 0.0, 16.0)?;
         within("the noise", &self.noise, 0.0, 1000.0)?;
         within("the share of hot pixels", &self.hot_pixels, 0.0, 1.0)?;
         within("the share of dead pixels", &self.dead_pixels, 0.0, 1.0)?;
+        within("the share of pixels on dead lines", &self.dead_lines, 0.0, 1.0)?;
         within("the frame noise", &self.frame_noise, 0.0, 1.0)
     }
 }
@@ -129,6 +150,9 @@ impl Settings {
             still_backgrounds: 0.5,
             still_scenes: 0.02,
             gain: 0.8..=1.4,
+            lighting: 0.0,
+            recoloured: 0.0,
+            tone: Tone::LINEAR,
             threshold: 0.15..=0.3,
             flaws: Flaws::TYPICAL,
         }
@@ -172,6 +196,10 @@ impl Settings {
         within("the share of still backgrounds", &(self.still_backgrounds..=self.still_backgrounds), 0.0, 1.0)?;
         within("the share of still scenes", &(self.still_scenes..=self.still_scenes), 0.0, 1.0)?;
         within("the gain", &self.gain, 0.01, 100.0)?;
+        within("the gamma", &(self.tone.gamma..=self.tone.gamma), 1.0, 4.0)?;
+        within("the knee", &(self.tone.knee..=self.tone.knee), 0.0, 1.0)?;
+        within("the share of recoloured layers", &(self.recoloured..=self.recoloured), 0.0, 1.0)?;
+        within("the lighting", &(self.lighting..=self.lighting), 0.0, 2.0)?;
         within("the threshold", &self.threshold, 0.02, 2.0)?;
         self.flaws.check()
     }

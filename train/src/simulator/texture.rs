@@ -4,6 +4,7 @@ use std::f32::consts::PI;
 
 use evsharp_core::Size;
 use glam::{Vec3, Vec4};
+use rand::seq::SliceRandom;
 
 use super::{
     canvas::{Canvas, extent},
@@ -55,6 +56,17 @@ pub(super) fn draw(size: Size, softness: f32, random: &mut Random) -> Canvas {
         *pixel = (*pixel * shade.exp()).clamp(Vec4::splat(DARKEST), Vec4::ONE).with_w(1.0);
     }
     canvas
+}
+
+/// Shuffles the channels and tints them, which makes any colour from a few photographs.
+pub(super) fn recolour(texture: &mut Canvas, random: &mut Random) {
+    let mut order = [0, 1, 2];
+    order.shuffle(random);
+    let tint = Vec3::from_array([(); 3].map(|()| random.normal(0.6)));
+    let tint = (tint - tint.max_element()).exp() * 1.2;
+    for pixel in &mut texture.pixels {
+        *pixel = (Vec3::from_array(order.map(|channel| pixel[channel])) * tint).extend(1.0);
+    }
 }
 
 /// Radii have a density of 1 / r^3, which makes the picture look alike at every scale.

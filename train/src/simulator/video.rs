@@ -32,7 +32,8 @@ impl Video {
         }
         let left = random.random_range(0..=whole.width - part.width);
         let top = random.random_range(0..=whole.height - part.height);
-        let crop = |frame| Canvas::from_fn(part, |x, y| image_pixel(frame, left + x, top + y));
+        let crop =
+            |frame| Canvas::from_fn(part, |x, y| image_pixel(frame, left + x, top + y)).raised(settings.tone.gamma);
         let interval = settings.duration() / (frames.len() - 1) as f64;
         Ok(Self { frames: frames.iter().map(crop).collect(), interval })
     }

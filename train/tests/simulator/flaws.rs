@@ -137,3 +137,30 @@ fn frame_noise_spares_the_truth() {
     assert_relative_eq!(deviation(clip.frames[1].clone()), 0.02, max_relative = 0.05);
     assert!(clip.sharp(50_000).iter().all(|value| (value - 0.5).abs() < 1e-6));
 }
+
+#[test]
+fn a_dim_pixel_lags_more_than_a_bright_one() {
+    let lag = |scale: f32| {
+        let step = |_, _, time: f32| scale * if time < 20.0 { 1.0 } else { 0.5 };
+        let [quick, slow] = [0.0, 1000.0].map(|time| film(Flaws { dim_response: time..=time, ..Flaws::NONE }, step));
+        mean(times(&slow)) - mean(times(&quick))
+    };
+    assert!((20.0..300.0).contains(&lag(1.0)) && (700.0..2500.0).contains(&lag(0.1)), "{} {}", lag(1.0), lag(0.1));
+}
+
+#[test]
+fn misalignment_moves_all_events_together() {
+    let spot = |x, y, time| if (x, y) == (24, 20) { rising(x, y, time) } else { 0.5 };
+    let clip = film(Flaws { misalignment: 4.0..=4.0, ..Flaws::NONE }, spot);
+    let mut places = Vec::from_iter(clip.events.iter().map(|event| (event.x, event.y)));
+    places.dedup();
+    assert!(places.len() == 1 && places[0] != (24, 20), "{places:?}");
+}
+
+#[test]
+fn dead_lines_cross_every_row_and_column() {
+    let counts = balance(&film(Flaws { dead_lines: 0.2..=0.2, ..Flaws::NONE }, rising));
+    assert_abs_diff_eq!(mean(counts.iter().map(|&count| f32::from(count == 0.0))), 0.19, epsilon = 0.03);
+    assert!(counts.chunks(SIZE.width).all(|row| row.contains(&0.0)));
+    assert!((0..SIZE.width).all(|x| counts.iter().skip(x).step_by(SIZE.width).any(|&count| count == 0.0)));
+}

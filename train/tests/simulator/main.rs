@@ -3,6 +3,7 @@
 mod flaws;
 mod physics;
 mod scenes;
+mod tones;
 
 use evsharp_core::{Colour, Size};
 use evsharp_io::{Image, Pixels};

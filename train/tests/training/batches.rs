@@ -4,6 +4,7 @@ use std::{collections::BTreeSet, thread};
 
 use evsharp::{ChannelOrder, Event, Size};
 use evsharp_train::data::{Batches, Geometry, Shots, Simulated, Source};
+use evsharp_train::learner::Example;
 
 use crate::{Copies, assert_refused, image, square, still};
 
@@ -65,7 +66,7 @@ fn sg_draws_every_multiple_of_32_between_the_two_sizes() {
     let source = Copies::new(still(square(128), square(32)), 1);
     assert_eq!(source.geometry.small_frames(), [32, 64, 96, 128].map(square));
     assert_eq!(Geometry { frame: square(24), sensor: square(6) }.small_frames(), [square(24)]);
-    let drawn = BTreeSet::from_iter((0..1000).map(|step| source.batches(0).get(step).unwrap().small_frame));
+    let drawn = BTreeSet::from_iter((0..1000).map(|step| source.batches(0).get(step).unwrap().sizes.small_frame));
     assert_eq!(Vec::from_iter(drawn), [0, 1, 2, 3]);
 }
 
@@ -73,8 +74,15 @@ fn sg_draws_every_multiple_of_32_between_the_two_sizes() {
 fn a_batch_depends_only_on_the_seed_and_the_step() {
     let (first, second) = (Simulated::new(2.0, false), Simulated::new(2.0, false));
     let crop = first.geometry().crop(square(8));
-    let batches =
-        Batches { source: &first, seed: 5, size: 2, crop, channel_order: ChannelOrder::Bgr, supervised: false };
+    let batches = Batches {
+        source: &first,
+        seed: 5,
+        size: 2,
+        crop,
+        channel_order: ChannelOrder::Bgr,
+        supervised: false,
+        retimed: false,
+    };
     let in_order: Vec<_> = thread::scope(|scope| batches.ahead(scope, 0..20).map(Result::unwrap).collect());
     assert_eq!(in_order.len(), 20);
     for step in [19, 3, 16, 0] {
@@ -82,6 +90,41 @@ fn a_batch_depends_only_on_the_seed_and_the_step() {
     }
     assert_ne!(in_order[0], in_order[16]);
     assert_ne!(Batches { seed: 6, ..batches }.get(0).unwrap(), in_order[0]);
+}
+
+#[test]
+fn a_varied_simulator_covers_ratios_colours_thresholds_and_targets() {
+    let source = Simulated::varied(true);
+    let crop = source.geometry().crop(square(32));
+    let batches = Batches {
+        source: &source,
+        seed: 5,
+        size: 8,
+        crop,
+        channel_order: ChannelOrder::Rgb,
+        supervised: true,
+        retimed: false,
+    };
+    let (crops, mut examples) = (batches.crops(), Vec::new());
+    let ratios = BTreeSet::from_iter(crops.iter().map(|crop| 100 * crop.frame.width / crop.sensor.width));
+    assert_eq!(Vec::from_iter(ratios), [100, 125, 150, 200, 250, 300, 400]);
+    for step in 0..20 {
+        let batch = batches.get(step).unwrap();
+        let crop = &crops[batch.sizes.crop];
+        assert_eq!((batch.examples.len(), batch.examples[0].sharp.len()), (crop.batch, 3 * crop.frame.area()));
+        assert_eq!(Batches { source: &Simulated::varied(true), ..batches }.get(step).unwrap(), batch);
+        examples.extend(batch.examples);
+    }
+    assert!(examples.iter().all(|example| example.exposure.encloses(example.target)));
+    let kinds: [fn(&Example) -> bool; 4] = [
+        |example| example.target.duration() > 0,
+        |example| example.blur.chunks(3).all(|pixel| pixel[0] == pixel[2]),
+        |example| example.threshold < 0.14,
+        |example| example.threshold > 0.45,
+    ];
+    for kind in kinds {
+        assert!((1..examples.len() / 2).contains(&examples.iter().filter(|example| kind(example)).count()));
+    }
 }
 
 #[test]

@@ -4,7 +4,8 @@ use std::fs;
 
 use evsharp_train::{
     Result,
-    run::{ConfigFile, Loss, Scheduler, Settings},
+    learner::Distance,
+    run::{ConfigFile, Scheduler, Settings},
 };
 
 use crate::assert_refused;
@@ -26,7 +27,7 @@ fn a_file_means_the_same_however_it_was_saved() {
     let expected = Settings {
         batch_size: 3,
         lr: 2e-3,
-        loss: Loss::Mse,
+        loss: Distance::Mse,
         lr_decay_min_lr: 2e-5,
         loss_weight: [5.0, 1.0, 0.0, 2.5],
         roi_size: Some([32, 32]),
@@ -58,7 +59,7 @@ fn a_fault_is_named_with_its_file_and_key() {
         ("0.002", ".nan", "lr cannot be"),
         ("- 2.5\n", "", "loss_weight cannot be [5,1,0]"),
         ("- 2.5", "- -1", "loss_weight is [5,1,0,-1], but must be 0 or more"),
-        ("mse", "huber", "expected `l1` or `mse`"),
+        ("mse", "huber", "expected one of `l1`, `mse`"),
         ("loss: mse", "lr: 0.1", "duplicated key"),
         (CLEAN, "", "a config must be"),
     ] {

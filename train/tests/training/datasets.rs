@@ -40,7 +40,8 @@ fn open(folder: &TempDir, with_sharp: bool, cache_bytes: u64) -> Dataset {
 
 fn pass(source: &Dataset, number: u64) -> Result<Batch> {
     let crop = source.geometry().crop(square(5));
-    Batches { source, seed: 0, size: FILES, crop, channel_order: ChannelOrder::Bgr, supervised: false }.get(number)
+    Batches { source, seed: 0, size: FILES, crop, channel_order: ChannelOrder::Bgr, supervised: false, retimed: false }
+        .get(number)
 }
 
 #[test]

@@ -4,12 +4,14 @@ mod batches;
 mod config;
 mod datasets;
 mod failures;
+mod footage;
 mod pairs;
 mod pretender;
 mod runs;
 mod schedule;
 mod sizes;
 mod trial;
+mod tuning;
 
 use std::sync::Arc;
 
@@ -37,7 +39,7 @@ impl Copies {
     /// Batches of whole frames.
     fn batches(&self, size: usize) -> Batches<'_> {
         let (crop, channel_order) = (self.geometry, ChannelOrder::Rgb);
-        Batches { source: self, seed: 1, size, crop, channel_order, supervised: false }
+        Batches { source: self, seed: 1, size, crop, channel_order, supervised: false, retimed: false }
     }
 }
 
@@ -78,6 +80,7 @@ fn still(frame: Size, sensor: Size) -> Shots {
         sensor,
         events: Vec::new(),
         sharp: Vec::new(),
+        threshold: 0.2,
     }
 }
 

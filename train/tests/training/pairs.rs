@@ -42,8 +42,9 @@ fn shots(exposures: [Span; 2], gains: [f32; 2]) -> Shots {
         frames: [0, 1].map(|frame| exposed(frame, &throughout)),
         exposures,
         sensor: SIZE,
-        sharp: moments.map(|(frame, at)| (exposures[frame].time_at(at), exposed(frame, &[at]))).into(),
+        sharp: moments.map(|(frame, at)| (Span::at(exposures[frame].time_at(at)), exposed(frame, &[at]))).into(),
         events: clip.events.clone(),
+        threshold: THRESHOLD,
     }
 }
 
@@ -59,7 +60,7 @@ fn reblurred(example: &Example, exposure: Span) -> Vec<f32> {
         let before = level.exp();
         *level += if event.brighter { THRESHOLD } else { -THRESHOLD };
         *integral += (level.exp() - before) * (exposure.end - event.t) as f32 / exposure.duration() as f32;
-        if event.t < example.time {
+        if event.t < example.target.start {
             *at_target = *level;
         }
     }
@@ -74,9 +75,15 @@ fn reblurred(example: &Example, exposure: Span) -> Vec<f32> {
 fn errors(shots: Shots) -> [f32; 2] {
     let source = Copies::new(shots, 1);
     let batches = Batches { supervised: true, channel_order: ChannelOrder::Grey, ..source.batches(24) };
+    let [recorded, retimed] = [false, true].map(|retimed| Batches { retimed, ..batches }.get(0).unwrap().examples);
+    assert!(retimed.iter().any(|example| example.exposure.duration() * 3 < example.large_exposure.duration()));
     let error = |a: &[f32], b: Vec<f32>| a.iter().zip(b).map(|(a, b)| (a - b).abs()).sum::<f32>() / a.len() as f32;
-    batches.get(0).unwrap().examples.iter().fold([0.0; 2], |[small, large], example| {
-        assert!(example.large_exposure.encloses(example.exposure) && example.exposure.encloses(Span::at(example.time)));
+    recorded.iter().chain(&retimed).fold([0.0; 2], |[small, large], example| {
+        assert!(example.large_exposure.encloses(example.exposure) && example.exposure.encloses(example.target));
+        let share = example.exposure.duration() as f32 / example.large_exposure.duration() as f32;
+        let mixed =
+            example.blur.iter().zip(&example.other_blur).map(|(own, other)| share * own + (1.0 - share) * other);
+        assert!(error(&example.large_blur, mixed.collect()) < 1e-4);
         [
             error(&example.blur, reblurred(example, example.exposure)).max(small),
             error(&example.large_blur, reblurred(example, example.large_exposure)).max(large),

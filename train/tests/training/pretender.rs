@@ -1,7 +1,7 @@
 //! A learner whose few numbers depend on everything that a real one's would.
 
 use evsharp::{Parameter, Parameters, Result, San};
-use evsharp_train::learner::{Example, Learner, Losses, Progress, Step};
+use evsharp_train::learner::{Example, Learner, Losses, Progress, Sizes, Start, Step};
 
 /// Its first value counts the steps that the student has taken, and its second mixes all else.
 const TENSOR: &str = "dec.conv.bias";
@@ -13,7 +13,7 @@ pub struct Pretender {
     pub loss: fn(f32, i64) -> f32,
 }
 
-pub fn zeros(network: San, _seed: u64) -> Result<Parameters> {
+pub fn zeros(network: San, _start: Start, _seed: u64) -> Result<Parameters> {
     let zeros = |shape: Vec<usize>| Parameter { values: vec![0.0; shape.iter().product()], shape };
     Ok(network.parameter_shapes()?.into_iter().map(|(name, shape)| (name, zeros(shape))).collect())
 }
@@ -27,13 +27,13 @@ impl Learner for Pretender {
         evsharp::Placement::Cpu
     }
 
-    fn step(&mut self, batch: &[Example], rate: f32, small_frame: usize) -> Result<Step> {
+    fn step(&mut self, batch: &[Example], rate: f32, Sizes { small_frame, .. }: Sizes) -> Result<Step> {
         let Progress { parameters, moments, steps } = &mut self.progress;
         let values = &mut parameters.get_mut(TENSOR).unwrap().values;
-        let loss = (self.loss)(values[0], batch[0].time);
+        let loss = (self.loss)(values[0], batch[0].target.start);
         if loss.is_finite() {
             *steps += 1;
-            let mut mix = batch[0].time as f32 + batch[0].blur[0] + small_frame as f32 + *steps as f32;
+            let mut mix = batch[0].target.start as f32 + batch[0].blur[0] + small_frame as f32 + *steps as f32;
             for moments in moments {
                 let moment = moments.entry(TENSOR.into()).or_insert(Parameter { shape: vec![1], values: vec![0.0] });
                 mix += moment.values[0] / 2.0 + self.teacher.map_or(0.0, |teacher| teacher[1]);

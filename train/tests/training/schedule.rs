@@ -2,6 +2,7 @@
 
 use approx::assert_relative_eq;
 use evsharp::San;
+use evsharp_train::learner::Crop;
 use evsharp_train::{
     Result,
     run::{Cost, Phase, Plan, Settings, fit},
@@ -26,15 +27,22 @@ fn the_default_is_the_papers_schedule() {
     for (phase, step, rate) in rates.into_iter().chain([(1, 2100, 5e-4), (1, 2250, 2.55e-4), (2, 2400, 5e-4)]) {
         assert_relative_eq!(plan.rate(&settings, &phases[phase], step), rate, epsilon = 0.0, max_relative = 1e-3);
     }
-    let weights = |phase: usize| plan.course(&settings, San::RELEASED, &phases[phase]).weights.to_array();
-    assert_eq!([weights(0), weights(1)], [[50.0, 1.0, 0.0, 0.0, 0.0], [50.0, 1.0, 50.0, 50.0, 0.0]]);
+    let weights = |phase: usize| plan.course(&settings, San::RELEASED, &phases[phase], Vec::new()).weights.to_array();
+    assert_eq!(
+        [weights(0), weights(1)],
+        [[50.0, 1.0, 0.0, 0.0, 0.0, 0.0, 0.0], [50.0, 1.0, 50.0, 50.0, 0.0, 0.0, 0.0]]
+    );
 }
 
 #[test]
 fn at_ratio_1_tg_takes_sgs_weight() {
     let (settings, plan, _) = planned(1, json!({})).unwrap();
-    let course = plan.course(&settings, San::RELEASED, &plan.phases().last().unwrap());
-    assert_eq!((course.weights.temporal, course.weights.spatial, course.small_frames), (100.0, 0.0, vec![]));
+    let crop = Crop { batch: 1, frame: square(64), sensor: square(64), small_frames: vec![square(64)] };
+    let course = plan.course(&settings, San::RELEASED, &plan.phases().last().unwrap(), vec![crop]);
+    assert_eq!(
+        (course.weights.temporal, course.weights.spatial, course.crops[0].small_frames.clone()),
+        (100.0, 0.0, vec![])
+    );
 }
 
 #[test]

@@ -79,8 +79,8 @@ impl Trial {
         let stop = AtomicBool::new(false);
         let surroundings = Surroundings {
             compile: &|course, start, teacher| {
-                if course.batch > self.largest_batch {
-                    return Err(evsharp_core::Error::OutOfMemory { bytes: course.batch }.into());
+                if course.crops[0].batch > self.largest_batch {
+                    return Err(evsharp_core::Error::OutOfMemory { bytes: course.crops[0].batch }.into());
                 }
                 let teacher = teacher.map(marks);
                 self.learners.borrow_mut().push((marks(&start.parameters)[0], teacher.map(|t| t[0]), start.steps));
@@ -107,5 +107,5 @@ pub fn steps_behind(file: impl AsRef<Path>) -> f32 {
 }
 
 pub fn zero_weights() -> Weights {
-    Weights::new(San::RELEASED, zeros(San::RELEASED, 0).unwrap()).unwrap()
+    Weights::new(San::RELEASED, zeros(San::RELEASED, Default::default(), 0).unwrap()).unwrap()
 }

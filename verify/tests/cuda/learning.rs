@@ -10,7 +10,7 @@ use evsharp_core::{
 use evsharp_cuda::{Precision, driver::Launch};
 use evsharp_train::{
     engine::{compile, initial_parameters},
-    learner::{Course, Distance, Losses, Progress},
+    learner::{Course, Crop, Distance, Losses, Optimiser, Progress, Start},
 };
 use evsharp_verify::{Case, Rounding, Subject, Values, check};
 
@@ -30,11 +30,9 @@ fn a_step_keeps_its_features_planar_and_shares_its_work() {
     let (frame, sensor) = (Size::new(64, 64), Size::new(32, 32));
     let course = Course {
         network: San::RELEASED,
-        batch: 1,
-        frame,
-        sensor,
-        small_frames: vec![sensor],
-        weights: Losses { brightness: 1.0, structure: 1.0, temporal: 0.0, spatial: 1.0, supervised: 0.0 },
+        crops: vec![Crop { batch: 1, frame, sensor, small_frames: vec![sensor] }],
+        optimiser: Optimiser::Adam,
+        weights: Losses { brightness: 1.0, structure: 1.0, temporal: 0.0, spatial: 1.0, ..Losses::default() },
         distance: Distance::L1,
         weight_decay: 0.0,
         clip: 1.0,
@@ -42,7 +40,8 @@ fn a_step_keeps_its_features_planar_and_shares_its_work() {
     let recorded = Arc::new(Mutex::new(Vec::new()));
     let log = recorded.clone();
     let spy = Spy::new(move |launch| log.lock().unwrap().push(launch.clone()));
-    let start = Progress { parameters: initial_parameters(San::RELEASED, 1).unwrap(), ..Progress::default() };
+    let start =
+        Progress { parameters: initial_parameters(San::RELEASED, Start::Release, 1).unwrap(), ..Progress::default() };
     compile(&course, &start, Some(&start.parameters), Config::new(frame, sensor), Some(spy)).unwrap();
 
     let recorded = recorded.lock().unwrap();

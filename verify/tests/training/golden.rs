@@ -7,7 +7,7 @@ use evsharp_core::{Graph, Shape, Stage, ops::Adam};
 use evsharp_models::Camera;
 use evsharp_train::{
     engine::compile,
-    learner::{Course, Distance, Example, Losses, Progress},
+    learner::{Course, Crop, Distance, Example, Losses, Optimiser, Progress, Sizes},
 };
 use evsharp_verify::{interpreter::Interpreter, relative_error, seeded};
 use safetensors::SafeTensors;
@@ -71,11 +71,20 @@ impl Training {
         let second = if self.stage == 2 { 50.0 } else { 0.0 };
         Course {
             network: San::RELEASED,
-            batch: self.event_seeds.len(),
-            frame: size(self.frame),
-            sensor: size(self.sensor),
-            small_frames: Vec::from_iter(self.small_frame.map(size)),
-            weights: Losses { brightness: 50.0, structure: 1.0, temporal: second, spatial: second, supervised: 0.0 },
+            crops: vec![Crop {
+                batch: self.event_seeds.len(),
+                frame: size(self.frame),
+                sensor: size(self.sensor),
+                small_frames: Vec::from_iter(self.small_frame.map(size)),
+            }],
+            optimiser: Optimiser::Adam,
+            weights: Losses {
+                brightness: 50.0,
+                structure: 1.0,
+                temporal: second,
+                spatial: second,
+                ..Losses::default()
+            },
             distance: Distance::L1,
             weight_decay: 0.0,
             clip: f32::INFINITY,
@@ -94,8 +103,8 @@ impl Training {
             large_blur: image("large_blur", sample),
             large_exposure: Span::new(self.large_exposure[0], self.large_exposure[1]),
             events: seeded::events(seed, self.events, size(self.sensor), self.duration),
-            time: self.time,
-            sharp: Vec::new(),
+            target: Span::at(self.time),
+            ..Example::default()
         };
         self.event_seeds.iter().enumerate().map(example).collect()
     }
@@ -127,7 +136,7 @@ fn stage_holds(stage: usize, gpu: Option<Arc<dyn driver::Device>>) {
     let mut learner = compile(&case.course(), &start, case.teacher_seed.map(weights).as_ref(), config(), gpu).unwrap();
     for (index, expected) in case.losses_before_each_step.iter().enumerate() {
         let Losses { brightness, structure, temporal, spatial, .. } =
-            learner.step(&case.batch(), case.learning_rate, 0).unwrap().losses;
+            learner.step(&case.batch(), case.learning_rate, Sizes::default()).unwrap().losses;
         for (found, expected) in [brightness, structure, temporal, spatial].into_iter().zip(expected) {
             let error = (found / expected - 1.0).abs();
             println!("stage {stage}, before step {}: a loss is off by {error:.1e}", index + 1);
@@ -202,7 +211,7 @@ fn first_stage_interpreted_in_bf16() {
     let step = |precision, gpu| {
         let start = Progress { parameters: weights(case.seed), ..Progress::default() };
         let mut learner = compile(&case.course(), &start, None, config().precision(precision), gpu).unwrap();
-        let losses = learner.step(&case.batch(), case.learning_rate, 0).unwrap().losses;
+        let losses = learner.step(&case.batch(), case.learning_rate, Sizes::default()).unwrap().losses;
         (losses, learner.progress().unwrap().moments[0].clone())
     };
     let (_, expected) = step(Precision::F32, None);

@@ -1,5 +1,6 @@
 //! Gradients, losses and Adam.
 
 mod engine;
+mod general;
 mod golden;
 mod rules;

@@ -1,0 +1,73 @@
+//! Which weights tuning hands back, with a learner that only pretends.
+
+use std::{path::Path, sync::atomic::AtomicBool, time::Duration};
+
+use evsharp::{Colour, Parameters, Placement, Size, Weights};
+use evsharp_io::{Image, Pixels, ReadOptions, Recording};
+use evsharp_train::{
+    data::Footage,
+    learner::{Example, Learner, Losses, Progress, Sizes, Step},
+    simulator::{Settings, Simulator},
+    tune::{Tuned, Tuning},
+};
+
+/// Whatever it is taught, it ends as these.
+struct Destined(Parameters);
+
+impl Learner for Destined {
+    fn step(&mut self, _: &[Example], _: f32, _: Sizes) -> evsharp::Result<Step> {
+        Ok(Step { losses: Losses::default(), gradient_norm: 1.0, skipped: false })
+    }
+
+    fn placement(&self) -> Placement {
+        Placement::Cpu
+    }
+
+    fn progress(&mut self) -> evsharp::Result<Progress> {
+        Ok(Progress { parameters: self.0.clone(), ..Progress::default() })
+    }
+}
+
+/// The bundled model, with some of its tensors multiplied.
+fn scaled(names: &[&str], factor: f32) -> Weights {
+    let (bundled, mut parameters) = (Weights::bundled(), Weights::bundled().parameters().clone());
+    for name in names {
+        parameters.get_mut(*name).unwrap().values.iter_mut().for_each(|value| *value *= factor);
+    }
+    Weights::new(bundled.network(), parameters).unwrap()
+}
+
+/// It is told to stop from the start, so it takes one step of its hour.
+fn tune(start: &Weights, end: &Weights) -> Tuned {
+    let (size, folder) = (Size::new(96, 48), tempfile::tempdir().unwrap());
+    let settings =
+        Settings { still_backgrounds: 0.0, still_scenes: 0.0, blur: 16.0..=16.0, ..Settings::new(size, size) };
+    let clip = Simulator::new(settings).unwrap().clip(1);
+    let image = |index: usize| Image { size, colour: Colour::Rgb, pixels: Pixels::F32(clip.frames[index].clone()) };
+    let frames = [0, 1].map(|index| (image(index), clip.exposures[index]));
+    evsharp_io::write_recording(folder.path(), &frames, size, &clip.events).unwrap();
+    let recording = Recording::open(folder.path(), &ReadOptions::default()).unwrap();
+    let footage = Footage::of_recording(Path::new("clip"), recording, clip.threshold, folder.path()).unwrap();
+    let tuning = Tuning {
+        compile: &|_, _, _| Ok(Box::new(Destined(end.parameters().clone()))),
+        threads: 1,
+        time: Duration::from_secs(3600),
+        stop: &AtomicBool::new(true),
+        advance: &|_| {},
+        warn: &|warning| panic!("{warning}"),
+    };
+    tuning.run(start, &footage).unwrap()
+}
+
+#[test]
+fn only_clearly_better_weights_replace_the_first() {
+    let (good, timid) = (Weights::bundled(), scaled(&["ev_enc.conv1.weight"], 0.3));
+    let better = tune(&timid, &good);
+    assert!(better.weights == Some(good.clone()) && better.scores[1] > better.scores[0] + 1.0 && better.steps == 1);
+
+    let overflowing = scaled(&["im_enc.conv1.weight", "im_enc.conv2.weight"], 1e30);
+    for end in [&timid, &good, &overflowing] {
+        let tuned = tune(&good, end);
+        assert!(tuned.weights.is_none() && tuned.scores[1] <= tuned.scores[0] && tuned.scores[0] == better.scores[1]);
+    }
+}
