@@ -88,8 +88,8 @@ impl Comparison<'_> {
 
 /// Five tiles make a row, and four a square.
 fn lay_out(mut tiles: Vec<Tile>, size: Size, widest: usize) -> Image {
-    let (up, down) =
-        (NARROWEST.div_ceil(size.width.max(size.height / 4)), size.width.max(size.height).div_ceil(widest));
+    let up = NARROWEST.div_ceil(size.width.max(size.height / 4));
+    let down = (up * size.width.max(size.height)).div_ceil(widest);
     let shown = Size::new((size.width * up).div_ceil(down), (size.height * up).div_ceil(down));
     tiles.iter_mut().for_each(|tile| tile.values = resized(&tile.values, size, shown));
     sheet::draw(&tiles, shown, if tiles.len() == 4 { 2 } else { tiles.len() })

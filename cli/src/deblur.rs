@@ -96,9 +96,10 @@ pub fn run(arguments: &Arguments) -> Result<()> {
     let method = engine.method(arguments.method)?;
     let recording = reading.open(input)?;
     let (is_edi, config) = (matches!(method, Method::Edi { .. }), engine.config(&recording));
+    let flags = engine::threshold_flags(&method);
     let mut deblurrer = engine.device.deblurrer(method, config)?;
     let threshold = match deblurrer.threshold().is_some() || *preview {
-        true => Some(engine.threshold(&recording, input)?),
+        true => Some(engine.threshold(&recording, input, flags)?),
         false => engine::check_polarity(&recording, input).map(|()| None)?,
     };
     threshold.map(|threshold| deblurrer.set_threshold(threshold)).transpose()?;

@@ -77,14 +77,15 @@ impl EngineOptions {
         self.threshold
     }
 
-    /// The contrast threshold of the recording at `path`. It warns if it has to assume one.
-    pub fn threshold(&self, recording: &Recording, path: &Path) -> Result<f32> {
+    /// The contrast threshold of the recording at `path`. It warns if it has to assume one, and names the `flags`
+    /// that would set it for the same method.
+    pub fn threshold(&self, recording: &Recording, path: &Path, flags: &str) -> Result<f32> {
         if let Some(threshold) = self.threshold {
             return check_polarity(recording, path).map(|()| threshold);
         }
         Ok(measure_threshold(recording)?.with_context(|| path.display().to_string())?.unwrap_or_else(|| {
             let cause = "too little moves, or the events do not line up with the frames";
-            let remedy = format!("using {}; --threshold sets another", San::TYPICAL_THRESHOLD);
+            let remedy = format!("using {}, or pass {flags}", San::TYPICAL_THRESHOLD);
             report::remark(
                 "warning",
                 format_args!("{}: no contrast threshold can be measured ({cause}); {remedy}", path.display()),
@@ -113,6 +114,11 @@ pub fn load_weights(path: &Path) -> Result<Weights> {
         return Weights::from_authors(evsharp_io::read_checkpoint(path)?).with_context(|| path.display().to_string());
     }
     Ok(Weights::load(path)?)
+}
+
+/// What sets the threshold of `method` in `deblur` and `eval`.
+pub fn threshold_flags(method: &Method) -> &'static str {
+    if matches!(method, Method::Edi { .. }) { "--threshold C" } else { "--method san --threshold C" }
 }
 
 /// For methods that need no estimate. It only warns, since the test is statistical and they have no way around it.

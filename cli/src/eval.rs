@@ -9,7 +9,7 @@ use evsharp_io::{Recording, Sample, SharpFrame};
 use evsharp_train::metrics::{Planes, Scores};
 
 use crate::{
-    engine::{EngineOptions, MethodName},
+    engine::{EngineOptions, MethodName, threshold_flags},
     report,
 };
 
@@ -56,6 +56,7 @@ pub fn run(arguments: &Arguments) -> Result<()> {
         Some(Scored::San) => Some(engine.method(Some(MethodName::San))?),
         None => Some(engine.method(None)?),
     };
+    let flags = method.as_ref().map_or("", threshold_flags);
     let paths = evsharp_io::list_samples(&arguments.dataset, "test")?;
     let progress = report::progress(paths.len(), "samples");
     let (mut scores, mut compiled) = (Vec::new(), None::<(Config, Deblurrer)>);
@@ -69,7 +70,7 @@ pub fn run(arguments: &Arguments) -> Result<()> {
         }
         let mut deblurrer = compiled.as_mut().map(|(_, deblurrer)| deblurrer);
         if let Some(deblurrer) = deblurrer.as_mut().filter(|deblurrer| deblurrer.threshold().is_some()) {
-            deblurrer.set_threshold(progress.suspend(|| engine.threshold(&sample.recording, path))?)?;
+            deblurrer.set_threshold(progress.suspend(|| engine.threshold(&sample.recording, path, flags))?)?;
         }
         scores.extend(score(&sample, deblurrer, arguments.grey).with_context(|| path.display().to_string())?);
         progress.inc(1);

@@ -42,6 +42,8 @@ pub struct Results {
 impl Results {
     /// Checks that results may go to `folder`, and changes nothing yet.
     pub fn check(folder: &Path, format: Format, overwrite: bool, with_preview: bool) -> Result<Self> {
+        // An earlier run's pair would no longer match the images.
+        let with_preview = with_preview || PREVIEWS.iter().chain([&TABLE]).all(|name| folder.join(name).exists());
         let results = Self { folder: folder.to_owned(), format, overwrite, with_preview };
         results.replaceable()?;
         Ok(results)

@@ -84,14 +84,17 @@ pub fn run(arguments: &Arguments) -> Result<()> {
     let Tuned { weights, scores: [before, after], steps } = tuning.run(&start, &footage)?;
     progress.finish_and_clear();
 
-    evsharp_io::write_atomically(output, &weights.as_ref().unwrap_or(&start).to_safetensors()?)?;
-    let verdict = if weights.is_some() {
-        "Wrote the tuned weights"
-    } else {
-        "That is no clear gain, so the starting weights went"
+    // What is there may be an earlier run's gain.
+    let (chosen, verdict) = match &weights {
+        Some(weights) => (Some(weights), "Wrote the tuned weights to"),
+        None if output.exists() => (None, "That is no clear gain, so nothing was written to"),
+        None => (Some(&start), "That is no clear gain, so the starting weights went to"),
     };
+    if let Some(weights) = chosen {
+        evsharp_io::write_atomically(output, &weights.to_safetensors()?)?;
+    }
     report::result(format_args!(
-        "In {steps} steps, the held-out score went from {before:.2} to {after:.2} dB. {verdict} to {}",
+        "In {steps} steps, the held-out score went from {before:.2} to {after:.2} dB. {verdict} {}",
         output.display()
     ))?;
     if stop.load(Ordering::Relaxed) {
@@ -103,9 +106,10 @@ pub fn run(arguments: &Arguments) -> Result<()> {
 /// Gives the folder that `output` is in. A mistake here should show before minutes of work.
 fn check_output(output: &Path, overwrite: bool) -> Result<&Path> {
     let name = output.display();
-    let is_folder = output.is_dir() || output.to_string_lossy().ends_with(std::path::is_separator);
+    let is_folder =
+        output.is_dir() || output.file_name().is_none() || output.to_string_lossy().ends_with(std::path::is_separator);
     ensure!(!is_folder, "{name}: this is a folder; name a file, such as camera.safetensors");
-    if output.exists() {
+    if output.try_exists().with_context(|| name.to_string())? {
         ensure!(overwrite, "{name}: already exists; choose another file, or pass --overwrite");
         Weights::load(output).context("only weights are overwritten")?;
     }
@@ -118,7 +122,7 @@ fn open(Arguments { input, engine, reading, .. }: &Arguments, start: &Weights, c
     if samples.is_empty() {
         let recording = reading.open(input)?;
         let threshold = match takes_threshold {
-            true => engine.threshold(&recording, input)?,
+            true => engine.threshold(&recording, input, "--threshold C")?,
             false => engine::check_polarity(&recording, input).map(|()| San::TYPICAL_THRESHOLD)?,
         };
         return Ok(Footage::of_recording(input, recording, threshold, cache)?);

@@ -51,7 +51,7 @@ pub struct Flags {
     takes_threshold: bool,
 
     /// The first weights, without --weights; direct learns sooner [default: release]
-    #[arg(long, value_name = "KIND", value_parser = ["release", "direct"])]
+    #[arg(long, value_name = "KIND", value_parser = ["release", "direct"], conflicts_with = "weights")]
     start: Option<String>,
 
     /// Muon learns more from each step, and is not the paper's [default: adam]

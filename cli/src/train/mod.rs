@@ -5,7 +5,7 @@ mod progress;
 
 use std::{path::PathBuf, time::Duration};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use clap::Args;
 use evsharp::{Config, Size};
 use evsharp_train::{
@@ -99,6 +99,10 @@ pub fn run(arguments: &Arguments) -> Result<()> {
             })
         }
         None => {
+            ensure!(
+                !arguments.varied || settings.scale_factor.is_none(),
+                "--varied has every ratio, so it takes no scale_factor"
+            );
             let simulated = match arguments.varied {
                 true => Simulated::varied(settings.is_supervised()),
                 false => Simulated::new(settings.scale_factor.unwrap_or(1.0), settings.is_supervised()),

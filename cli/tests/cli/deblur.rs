@@ -100,6 +100,9 @@ fn a_preview_shows_the_frame_its_events_and_both_methods() {
     assert_eq!([blurry, edi], [[100, 50, 0], [120, 60, 0]]);
     assert!(events[0] > events[2] && san != edi && san[0] > blurry[0]);
     assert!(desk.read("out/preview.gif").starts_with(b"GIF89a"));
+
+    desk.run(&format!("{DEBLUR} --overwrite"));
+    assert_eq!(desk.list("out").len(), 3);
 }
 
 #[test]

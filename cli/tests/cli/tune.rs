@@ -6,14 +6,20 @@ use crate::Desk;
 fn a_dataset_or_a_sample_gives_weights_that_deblur_takes() {
     let desk = Desk::new();
     desk.run("simulate -o data --train 1 --test 1 --size 32x16 --blur 8");
-    for input in ["data", "data/test/simulated_000000.npz"] {
-        let said = desk.run(&format!("tune {input} -o new/camera.safetensors --minutes 0.001 --overwrite"));
-        let weights = Weights::load(desk.path("new/camera.safetensors")).unwrap();
+    for (input, output) in [("data", "new/camera.safetensors"), ("data/test/simulated_000000.npz", "one")] {
+        let said = desk.run(&format!("tune {input} -o {output} --minutes 0.001"));
+        let weights = Weights::load(desk.path(output)).unwrap();
         assert!(said.contains("held-out score") && weights.network() == Weights::bundled().network(), "{said}");
         assert_eq!(weights == Weights::bundled(), said.contains("the starting weights"), "{said}");
     }
     assert_eq!(desk.list("new"), ["camera.safetensors"]);
     desk.run("deblur clip -o out --weights new/camera.safetensors");
+
+    // Its one step, at the end of the time, has a rate of zero.
+    let earlier = crate::weights::seeded().to_safetensors().unwrap();
+    desk.write("one", &earlier);
+    assert!(desk.run("tune data -o one --minutes 0.0001 --overwrite").contains("nothing was written"));
+    assert!(desk.read("one") == earlier);
 }
 
 #[test]

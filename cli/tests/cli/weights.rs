@@ -7,7 +7,7 @@ use zip::{ZipWriter, write::SimpleFileOptions};
 
 use crate::{Desk, SIZE};
 
-fn seeded() -> Weights {
+pub fn seeded() -> Weights {
     let graph = San::RELEASED.pipeline(Camera { frame: SIZE, colour: Colour::Rgb, sensor: SIZE }).unwrap().graph;
     Weights::new(San::RELEASED, evsharp_verify::seeded::parameters(1, &graph)).unwrap()
 }

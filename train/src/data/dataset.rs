@@ -11,7 +11,14 @@ use evsharp::{San, Size, Span};
 use evsharp_io::{ReadOptions, Recording, Sample};
 use rand::seq::SliceRandom;
 
-use super::{Geometry, Pair, Shots, Source, lock, measure_threshold, random::Purpose, store::Store, survey::Survey};
+use super::{
+    Geometry, Pair, Shots, Source,
+    gap::{UNLINKED, is_linked},
+    lock, measure_threshold,
+    random::Purpose,
+    store::Store,
+    survey::Survey,
+};
 use crate::{Result, error::InFile};
 
 /// A fault in one file is usually in all of them.
@@ -106,11 +113,13 @@ impl Dataset {
             false => Sample { recording: Recording::open(path, &ReadOptions::default())?, sharp: Vec::new() },
         };
         self.warn(&recording.warnings);
+        let is_linked = is_linked([recording.exposures[0], recording.exposures[1]], &recording.events);
+        let mut flaw = (!is_linked).then(|| UNLINKED.to_owned());
         let threshold = match self.thresholds {
             Thresholds::Fixed(threshold) => threshold,
             // The test of polarity is statistical, so among many samples one may fail it by chance.
             Thresholds::Measured => measure_threshold(&recording)?
-                .inspect_err(|cause| self.warn(&[format!("{}: {cause}", path.display())]))
+                .inspect_err(|cause| self.warn(&[format!("{}: {}", path.display(), flaw.insert(cause.to_string()))]))
                 .unwrap_or_default()
                 .unwrap_or(San::TYPICAL_THRESHOLD),
         };
@@ -123,6 +132,7 @@ impl Dataset {
             sharp: sharp.into_iter().map(|sharp| (Span::at(sharp.time), sharp.image)).collect(),
             threshold,
         })
+        .map(|pair| pair.with_flaw(flaw))
     }
 
     fn warn(&self, warnings: &[String]) {

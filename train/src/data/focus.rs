@@ -23,21 +23,20 @@ pub struct Focus {
 }
 
 impl Focus {
-    /// Holds out some of the cells that move in `pairs`. `whole` must have room for two crops.
-    pub(super) fn new(pairs: &[Arc<Pair>], whole: Geometry, crop: Geometry) -> Self {
+    /// Holds out some of the cells that move in `pairs`. There is none if that would leave no other to learn from.
+    pub(super) fn new(pairs: &[Arc<Pair>], whole: Geometry, crop: Geometry) -> Option<Self> {
         let (sensor, size) = (whole.sensor, crop.sensor);
-        let row = |y| {
-            (0..sensor.width / size.width).map(move |x| Window { left: x * size.width, top: y * size.height, size })
-        };
+        // The last of a row or column ends at the edge, and so may overlap its neighbour.
+        let row = |top| (0..sensor.width).step_by(size.width).flat_map(move |left| whole.place_at(crop, [left, top]));
         let tiles = Vec::from_iter(pairs.iter().flat_map(|pair| motion(pair)));
-        let mut cells =
-            Vec::from_iter((0..sensor.height / size.height).flat_map(row).map(|cell| (cell, within(&tiles, cell))));
+        let cells = (0..sensor.height).step_by(size.height).flat_map(row);
+        let mut cells = Vec::from_iter(cells.map(|[_, cell]| (cell, within(&tiles, cell))));
         cells.sort_by(|a, b| b.1.total_cmp(&a.1));
-        let moving = cells.iter().take_while(|(_, motion)| *motion >= MOVING * cells[0].1).count();
+        let &(free, most) = cells.first()?;
+        cells.retain(|&(cell, motion)| motion >= MOVING * most && !cell.overlaps(free));
         // The busiest are worth more to learn from than to judge by.
-        let first = 2.min(moving - 1);
-        let held_out = cells[first..moving].iter().step_by(HELD_OUT_ONE_IN).map(|(cell, _)| *cell).collect();
-        Self { held_out, free: cells[usize::from(first == 0)].0 }
+        let first = cells.len().checked_sub(1)?.min(1);
+        Some(Self { held_out: cells[first..].iter().step_by(HELD_OUT_ONE_IN).map(|(cell, _)| *cell).collect(), free })
     }
 
     /// Windows for `crop` in the frame and the sensor, or why there are none.

@@ -5,13 +5,13 @@ use std::{
     sync::Arc,
 };
 
-use evsharp::{ChannelOrder, Size, Span};
+use evsharp::{ChannelOrder, Size};
 use evsharp_io::Recording;
 use rand::{RngExt, distr::weighted::WeightedIndex};
 
 use super::{
     Dataset, Focus, Geometry, Pair, Source, Thresholds,
-    crop::{Orientation, Window},
+    crop::Orientation,
     example::{self, Choice},
     focus::{motion, within},
     frames::Frames,
@@ -28,14 +28,6 @@ const PROBES: usize = 16;
 const MOST_HELD_OUT_CROPS: usize = 24;
 /// Decoded pairs beyond this are decoded on each use.
 const CACHE_BYTES: u64 = 8_000_000_000;
-
-/// A crop to judge by.
-pub struct HeldOut {
-    /// One for each frame. The targets are the first one's end and the second one's start.
-    pub examples: [Example; 2],
-    /// Whether those are the same instant.
-    pub frames_touch: bool,
-}
 
 enum Pairs {
     Recording(Frames),
@@ -82,12 +74,11 @@ impl Footage {
 
     fn new(path: &Path, geometry: Geometry, activity: Vec<f64>, pairs: Pairs) -> Result<Self> {
         let Size { width, height } = geometry.sensor;
-        let usual = Geometry { frame: CROP, sensor: CROP }.widened(geometry.ratio());
-        let side = usual.sensor.width.max(LEAST_SIDE).min(width.min(height)).min(width.max(height) / 2);
+        let side = usual_side(geometry).min(width.min(height)).min(width.max(height) / 2);
         if side < LEAST_SIDE {
             return Err(Error::file(path, format!("{} event pixels are too few to tune on", geometry.sensor)));
         }
-        let (crop, chances) = (geometry.crop(Size::new(side, side)), WeightedIndex::new(&activity).in_file(path)?);
+        let chances = WeightedIndex::new(&activity).in_file(path)?;
 
         // Evenly spread over the motion, and so over the whole length if all of it moves.
         let sums = Vec::from_iter(
@@ -98,10 +89,19 @@ impl Footage {
         let mut indices = Vec::from_iter((0..PROBES).map(at));
         indices.dedup();
         let probes = indices.into_iter().map(|index| pairs.get(index)).collect::<Result<Vec<_>>>()?;
+        let (probes, flawed): (Vec<_>, Vec<_>) = probes.into_iter().partition(|pair| pair.flaw.is_none());
+        if let Some(pair) = flawed.first().filter(|_| flawed.len() > probes.len()) {
+            let flaw = pair.flaw.as_deref().unwrap_or_default();
+            return Err(Error::file(&pair.name, format!("like most samples, it cannot be tuned on: {flaw}")));
+        }
         if probes.iter().all(|pair| pair.activity().all(|(_, count)| count == 0)) {
             return Err(Error::file(path, "there are no events to tune on"));
         }
-        let focus = Focus::new(&probes, geometry, crop);
+        // A small subject needs smaller cells, to be in both what is learnt and what is judged.
+        let sides = std::iter::successors(Some(side), |side| Some(side / 2).filter(|&side| side >= LEAST_SIDE));
+        let mut crops = sides.map(|side| geometry.crop(Size::new(side, side)));
+        let found = crops.find_map(|crop| Some((crop, Focus::new(&probes, geometry, crop)?)));
+        let (crop, focus) = found.ok_or("too little of the view moves to hold any out").in_file(path)?;
         Ok(Self { pairs, chances, count: activity.len(), geometry, crop, probes, focus })
     }
 
@@ -110,37 +110,40 @@ impl Footage {
         self.crop
     }
 
-    /// The busiest of the crops that training never sees.
-    pub fn held_out(&self, channel_order: ChannelOrder) -> Result<Vec<HeldOut>> {
+    /// The busiest of the crops that training never sees, each with an example for either frame.
+    pub fn held_out(&self, channel_order: ChannelOrder) -> Result<Vec<Example>> {
         let mut crops = Vec::new();
         for pair in &self.probes {
             let tiles = motion(pair);
             crops.extend(self.focus.held_out.iter().map(|&cell| (pair, cell, within(&tiles, cell))));
         }
         crops.sort_by(|a, b| b.2.total_cmp(&a.2));
-        let both = |&(pair, cell, _): &(&Arc<Pair>, Window, f64)| {
+        let mut examples = Vec::new();
+        for &(pair, cell, _) in crops.iter().take(MOST_HELD_OUT_CROPS) {
             let windows = pair.geometry.place_at(self.crop, [cell.left, cell.top]).in_file(&pair.name)?;
-            let [first, second] = [(0, pair.exposures[0].end), (1, pair.exposures[1].start)].map(|(frame, time)| {
-                let choice = Choice {
-                    windows,
-                    orientation: Orientation::UPRIGHT,
-                    target: (frame, Span::at(time)),
-                    truth: None,
-                    first_share: None,
-                };
-                example::cut(pair, &choice, channel_order)
-            });
-            let [early, late] = pair.exposures;
-            let frames_touch = early.end.abs_diff(late.start) <= early.duration().min(late.duration()) / 50;
-            Ok(HeldOut { examples: [first?, second?], frames_touch })
-        };
-        crops.iter().take(MOST_HELD_OUT_CROPS).map(both).collect()
+            for target in pair.exposures.into_iter().enumerate() {
+                let choice =
+                    Choice { windows, orientation: Orientation::UPRIGHT, target, truth: None, first_share: None };
+                examples.push(example::cut(pair, &choice, channel_order)?);
+            }
+        }
+        Ok(examples)
     }
+}
+
+fn usual_side(geometry: Geometry) -> usize {
+    Geometry { frame: CROP, sensor: CROP }.widened(geometry.ratio()).sensor.width.max(LEAST_SIDE)
 }
 
 impl Source for Footage {
     fn geometry(&self) -> Geometry {
         self.geometry
+    }
+
+    fn too_small(&self, _wanted: Size) -> Option<String> {
+        let Pairs::Samples(dataset) = &self.pairs else { return None };
+        let side = 2 * usual_side(self.geometry);
+        dataset.too_small(Size::new(side, side))
     }
 
     fn focus(&self) -> Option<&Focus> {
@@ -156,7 +159,9 @@ impl Source for Footage {
     }
 
     fn pair(&self, seed: u64, draw: u64, _crop: Geometry) -> Result<Arc<Pair>> {
-        self.pairs.get(Purpose::Order.random(seed, draw).sample(&self.chances))
+        let mut random = Purpose::Order.random(seed, draw);
+        let pair = self.pairs.get(random.sample(&self.chances))?;
+        Ok(if pair.flaw.is_none() { pair } else { self.probes[random.random_range(0..self.probes.len())].clone() })
     }
 
     fn take_warnings(&self) -> Vec<String> {

@@ -8,7 +8,11 @@ use std::{
 use evsharp::Span;
 use evsharp_io::Recording;
 
-use super::{Geometry, Pair, Shots, store::Store};
+use super::{
+    Geometry, Pair, Shots,
+    gap::{UNLINKED, is_linked},
+    store::Store,
+};
 use crate::{Error, Result};
 
 pub(super) struct Frames {
@@ -36,12 +40,16 @@ impl Frames {
             let both @ [first, second] = pair.map(|frame| exposures[frame]);
             both.iter().all(|exposure| !exposure.select(events).is_empty())
                 && first.start < second.start
-                && evsharp::gap_is_covered(first, second, events)
+                && is_linked(both, events)
         };
         let pairs = Vec::from_iter(order.array_windows().copied().filter(is_whole));
         if pairs.is_empty() {
-            let lack = if exposures.len() < 2 { "it has only one frame" } else { "it has no such two" };
-            let cause = format!("tuning needs two consecutive frames with events during and between them, and {lack}");
+            let lack = match exposures.len() {
+                ..2 => "there is only one frame",
+                _ if exposures.iter().any(|exposure| exposure.select(events).is_empty()) => "some exposures have none",
+                _ => UNLINKED,
+            };
+            let cause = format!("tuning needs two consecutive frames with events during and between them, but {lack}");
             return Err(Error::file(name, cause));
         }
         let store = Store::new(cache_folder, pairs.len(), cache_bytes)?;

@@ -7,7 +7,7 @@ use std::{io, path::PathBuf};
 use evsharp::{Colour, Event, Samples, SamplesMut, Size, Span};
 use evsharp_io::{Image, Pixels};
 
-use super::{Geometry, crop::Window, gain, store::Bytes};
+use super::{Geometry, crop::Window, gain, gap, store::Bytes};
 use crate::{Error, Result, error::InFile};
 
 /// The side of a tile, in event pixels.
@@ -45,6 +45,8 @@ pub struct Pair {
     /// The blurry frame and the time of each image after the first two.
     pub(super) sharp: Vec<(usize, Span)>,
     pub(super) threshold: f32,
+    /// Why its events cannot be those that lead from one frame to the other, if that is known.
+    pub(super) flaw: Option<String>,
     pub(super) bytes: Bytes,
     /// Bytes in one value of an image: 1 or 2.
     depth: usize,
@@ -64,6 +66,7 @@ impl Pair {
             return Err(Error::file(&shots.name, cause));
         }
         shots.events.retain(|event| whole.contains(event.t));
+        gap::bridge(exposures, &mut shots.events);
         let gain = gain::between_frames(&shots);
         let Shots { name, frames, sensor, events, sharp, threshold, .. } = shots;
         let (sharp, truths): (Vec<_>, Vec<_>) =
@@ -76,7 +79,24 @@ impl Pair {
         let tiles = pack_events(&events, sensor, whole.start, &mut bytes);
         let (geometry, colour) = (Geometry { frame: frames[0].size, sensor }, frames[0].colour);
         let bytes = Bytes::Held(bytes);
-        Ok(Self { name, geometry, colour, exposures, gain, sharp, threshold, bytes, depth, origin: whole.start, tiles })
+        Ok(Self {
+            name,
+            geometry,
+            colour,
+            exposures,
+            gain,
+            sharp,
+            threshold,
+            flaw: None,
+            bytes,
+            depth,
+            origin: whole.start,
+            tiles,
+        })
+    }
+
+    pub(super) fn with_flaw(self, flaw: Option<String>) -> Self {
+        Self { flaw, ..self }
     }
 
     /// A window of one image, in [0, 1]. Images 0 and 1 are the blurry ones.

@@ -1,6 +1,6 @@
 //! The schedule: what each step's rate, losses and crop are.
 
-use std::{f64::consts::PI, ops::Range};
+use std::{f64::consts::PI, mem::take, ops::Range};
 
 use evsharp::{San, Size};
 use serde::{Deserialize, Serialize};
@@ -81,7 +81,7 @@ impl Plan {
         if plan.steps() == 0 {
             return Err(Error::Settings("neither stage has any epochs, so there is nothing to train".into()));
         }
-        if let Some(phase) = plan.phases().find(|phase| plan.weights(settings, phase) == Losses::default()) {
+        if let Some(phase) = plan.phases().find(|phase| losses(settings, phase) == Losses::default()) {
             return Err(Error::Settings(format!("every loss of stage {} has a weight of 0", phase.stage())));
         }
         Ok(plan)
@@ -130,7 +130,11 @@ impl Plan {
 
     /// What the engine compiles for a phase, whose batches have the sizes of `crops`.
     pub fn course(&self, settings: &Settings, network: San, phase: &Phase, mut crops: Vec<Crop>) -> Course {
-        let weights = self.weights(settings, phase);
+        let mut weights = losses(settings, phase);
+        // With no smaller size to try, SG is TG, and need not be computed twice.
+        if crops.iter().all(|crop| crop.frame == crop.sensor) {
+            weights.temporal += take(&mut weights.spatial);
+        }
         crops.iter_mut().filter(|_| weights.spatial == 0.0).for_each(|crop| crop.small_frames.clear());
         Course {
             network,
@@ -142,25 +146,13 @@ impl Plan {
             clip: if settings.clip > 0.0 { settings.clip } else { f32::INFINITY },
         }
     }
+}
 
-    fn weights(&self, settings: &Settings, phase: &Phase) -> Losses {
-        let [brightness, structure, temporal, spatial] = settings.loss_weight;
-        let (temporal, spatial) = match phase.cycle {
-            0 => (0.0, 0.0),
-            // With no smaller size to try, SG is TG, and need not be computed twice.
-            _ if self.frame == self.sensor => (temporal + spatial, 0.0),
-            _ => (temporal, spatial),
-        };
-        Losses {
-            brightness,
-            structure,
-            temporal,
-            spatial,
-            supervised: settings.supervised_weight,
-            reblur: settings.reblur_weight,
-            seam: settings.seam_weight,
-        }
-    }
+fn losses(settings: &Settings, phase: &Phase) -> Losses {
+    let [brightness, structure, temporal, spatial] = settings.loss_weight;
+    let (temporal, spatial) = if phase.cycle == 0 { (0.0, 0.0) } else { (temporal, spatial) };
+    let Settings { supervised_weight: supervised, reblur_weight: reblur, seam_weight: seam, .. } = *settings;
+    Losses { brightness, structure, temporal, spatial, supervised, reblur, seam }
 }
 
 /// The crop in event pixels, if the data were large enough.

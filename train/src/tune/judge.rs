@@ -3,7 +3,6 @@
 use evsharp::{Result, Span, Weights};
 
 use crate::{
-    data::HeldOut,
     learner::{Crop, Example},
     rehearsal::Rehearsal,
 };
@@ -14,7 +13,7 @@ const INSTANTS: u32 = 8;
 const LEAST_SQUARE: f64 = 1e-6;
 
 pub(super) struct Judge<'a> {
-    pub crops: Vec<HeldOut>,
+    pub crops: Vec<Example>,
     pub crop: &'a Crop,
     pub threads: usize,
 }
@@ -23,23 +22,18 @@ impl Judge<'_> {
     /// The mean of two PSNRs. One is of each frame, blurred anew from sharp frames of its pair's mean.
     ///
     /// Soft frames would do as well at that. So the other compares the sharp frames that a pair's two give for the
-    /// instant at which they meet. It is left out if no exposures touch.
+    /// instant at which they meet.
     pub fn score(&self, weights: &Weights) -> Result<f64> {
         let mut rehearsal = Rehearsal::new(weights.clone(), self.crop, self.threads)?;
         let (mut reblurred, mut seams) = (Vec::new(), Vec::new());
-        for HeldOut { examples, frames_touch } in &self.crops {
-            for example in examples {
-                reblurred.push(square(&reblur(&mut rehearsal, example)?, &rehearsal.picture(&example.blur)));
-            }
-            if *frames_touch {
-                let [end, start] = examples.each_ref().map(|example @ Example { blur, exposure, target, .. }| {
-                    rehearsal.render(example, blur, *exposure, &[*target])
-                });
-                seams.push(square(&end?[0], &start?[0]));
-            }
+        for example in &self.crops {
+            reblurred.push(square(&reblur(&mut rehearsal, example)?, &rehearsal.picture(&example.blur)));
+            let (other_exposure, seam) = example.other_exposure();
+            let own = rehearsal.render(example, &example.blur, example.exposure, &[seam])?;
+            seams.push(square(&own[0], &rehearsal.render(example, &example.other_blur, other_exposure, &[seam])?[0]));
         }
         let psnr = |squares: &Vec<f64>| -10.0 * (mean(squares.iter().copied()) + LEAST_SQUARE).log10();
-        Ok(mean([reblurred, seams].iter().filter(|squares| !squares.is_empty()).map(psnr)))
+        Ok((psnr(&reblurred) + psnr(&seams)) / 2.0)
     }
 }
 

@@ -59,6 +59,12 @@ impl Tuning<'_> {
     pub fn run(&self, start: &Weights, footage: &Footage) -> Result<Tuned> {
         let (began, network) = (Instant::now(), start.network());
         let (crop, channel_order) = (footage.crop(), network.channel_order);
+        if let Some(culprits) = footage.too_small(crop.sensor) {
+            (self.warn)(&format!(
+                "only the top left {} of each sample is judged: {culprits}",
+                footage.geometry().frame
+            ));
+        }
         let batches =
             Batches { source: footage, seed: 0, size: BATCH, crop, channel_order, supervised: false, retimed: true };
         let course = Course {

@@ -57,16 +57,29 @@ fn crops_follow_the_motion_and_never_touch_what_is_held_out() {
     let moving = examples.iter().filter(|example| example.events.len() > 400).count();
     assert!((130..200).contains(&moving), "{moving}");
 
-    assert!(held_out[0].examples[0].events.len() > 1000 && held_out[0].examples[0].threshold == 0.3);
-    let reserved = BTreeSet::from_iter(held_out.iter().flat_map(|crop| &crop.examples).flat_map(places));
+    assert!(held_out[0].events.len() > 1000 && held_out[0].threshold == 0.3);
+    let reserved = BTreeSet::from_iter(held_out.iter().flat_map(places));
     assert_eq!(reserved.len(), 64 * 64);
     assert!(!examples.iter().flat_map(places).any(|place| reserved.contains(&place)));
 }
 
 #[test]
+fn a_small_subject_at_the_edge_is_both_learnt_and_judged() {
+    let mut events = band(224..256, &[200, 800, 1400]);
+    events.retain(|event| event.x >= 224);
+    let footage = footage(&[0, 1000], events).unwrap();
+    assert_eq!(footage.crop().sensor, Size::new(16, 16));
+    assert!(footage.held_out(ChannelOrder::Rgb).unwrap().iter().all(|example| !example.events.is_empty()));
+    assert!(examples(&footage).iter().filter(|example| !example.events.is_empty()).count() > 100);
+}
+
+#[test]
 fn frames_are_paired_only_where_the_events_link_them() {
     assert_refused(footage(&[0], band(0..9, &[500])), "clip: tuning needs two consecutive frames");
-    assert_refused(footage(&[0, 2000], band(0..9, &[500, 2500])), "events during and between them");
+    assert_refused(footage(&[0, 2000], band(0..9, &[500, 2500])), "between the exposures are missing");
+    // A gap of 200 gets copies of the events within 100 of it.
+    let bridged = footage(&[0, 1200], band(0..256, &[850, 950, 1250, 1350])).unwrap();
+    assert!(examples(&bridged).iter().all(|example| example.events.len() == 6 * 16 * 64));
     let linked = footage(&[0, 2000, 4000], band(0..256, &[500, 2500, 3500, 4500])).unwrap();
     assert!(examples(&linked).iter().all(|example| example.events.len() == 3 * 16 * 64));
 }

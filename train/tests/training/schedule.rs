@@ -27,7 +27,9 @@ fn the_default_is_the_papers_schedule() {
     for (phase, step, rate) in rates.into_iter().chain([(1, 2100, 5e-4), (1, 2250, 2.55e-4), (2, 2400, 5e-4)]) {
         assert_relative_eq!(plan.rate(&settings, &phases[phase], step), rate, epsilon = 0.0, max_relative = 1e-3);
     }
-    let weights = |phase: usize| plan.course(&settings, San::RELEASED, &phases[phase], Vec::new()).weights.to_array();
+    let crops = [64, 16].map(|side| Crop { batch: 1, frame: square(64), sensor: square(side), small_frames: vec![] });
+    let weights =
+        |phase: usize| plan.course(&settings, San::RELEASED, &phases[phase], crops.to_vec()).weights.to_array();
     assert_eq!(
         [weights(0), weights(1)],
         [[50.0, 1.0, 0.0, 0.0, 0.0, 0.0, 0.0], [50.0, 1.0, 50.0, 50.0, 0.0, 0.0, 0.0]]

@@ -1,12 +1,19 @@
-//! Which weights tuning hands back, with a learner that only pretends.
+//! Which weights tuning hands back.
 
-use std::{path::Path, sync::atomic::AtomicBool, time::Duration};
+use std::{
+    cell::Cell,
+    path::Path,
+    sync::atomic::{AtomicBool, Ordering},
+    time::Duration,
+};
 
-use evsharp::{Colour, Parameters, Placement, Size, Weights};
+use evsharp::{Colour, Config, Device, Parameters, Placement, Size, Weights};
 use evsharp_io::{Image, Pixels, ReadOptions, Recording};
 use evsharp_train::{
     data::Footage,
+    engine,
     learner::{Example, Learner, Losses, Progress, Sizes, Step},
+    run::Compile,
     simulator::{Settings, Simulator},
     tune::{Tuned, Tuning},
 };
@@ -37,8 +44,13 @@ fn scaled(names: &[&str], factor: f32) -> Weights {
     Weights::new(bundled.network(), parameters).unwrap()
 }
 
-/// It is told to stop from the start, so it takes one step of its hour.
 fn tune(start: &Weights, end: &Weights) -> Tuned {
+    tune_for(1, start, &|_, _, _| Ok(Box::new(Destined(end.parameters().clone()))))
+}
+
+/// It is stopped after `steps` of its hour, so the machine's speed hardly matters.
+fn tune_for(steps: u64, start: &Weights, compile: Compile<'_>) -> Tuned {
+    let (stop, left) = (AtomicBool::new(steps == 1), Cell::new(steps));
     let (size, folder) = (Size::new(96, 48), tempfile::tempdir().unwrap());
     let settings =
         Settings { still_backgrounds: 0.0, still_scenes: 0.0, blur: 16.0..=16.0, ..Settings::new(size, size) };
@@ -49,11 +61,11 @@ fn tune(start: &Weights, end: &Weights) -> Tuned {
     let recording = Recording::open(folder.path(), &ReadOptions::default()).unwrap();
     let footage = Footage::of_recording(Path::new("clip"), recording, clip.threshold, folder.path()).unwrap();
     let tuning = Tuning {
-        compile: &|_, _, _| Ok(Box::new(Destined(end.parameters().clone()))),
+        compile,
         threads: 1,
         time: Duration::from_secs(3600),
-        stop: &AtomicBool::new(true),
-        advance: &|_| {},
+        stop: &stop,
+        advance: &|_| stop.store(left.replace(left.get() - 1) == 2, Ordering::Relaxed),
         warn: &|warning| panic!("{warning}"),
     };
     tuning.run(start, &footage).unwrap()
@@ -70,4 +82,12 @@ fn only_clearly_better_weights_replace_the_first() {
         let tuned = tune(&good, end);
         assert!(tuned.weights.is_none() && tuned.scores[1] <= tuned.scores[0] && tuned.scores[0] == better.scores[1]);
     }
+}
+
+#[test]
+fn the_real_engine_mends_weights_that_misjudge_the_camera() {
+    let config = Config::new(Size::new(1, 1), Size::new(1, 1)).device(Device::Cpu);
+    let compile: Compile<'_> = &|course, start, teacher| engine::compile(course, start, teacher, config, None);
+    let tuned = tune_for(25, &scaled(&["ev_enc.conv1.weight"], 0.3), compile);
+    assert!(tuned.weights.is_some() && tuned.scores[1] > tuned.scores[0] + 1.0, "{:?}", tuned.scores);
 }
