@@ -1,11 +1,14 @@
 //! What a general model is trained with: thresholds, several crops, the relative loss, the direct start and Muon.
 
+use std::sync::Arc;
+
 use approx::assert_relative_eq;
-use evsharp::{ChannelOrder, Config, Deblurrer, Device, Parameters, San, Size, Span, Weights};
+use evsharp::{ChannelOrder, Config, Deblurrer, Device, Parameters, Precision, San, Size, Span, Weights};
 use evsharp_train::{
     engine::{compile, initial_parameters},
     learner::{Course, Crop, Distance, Example, Learner, Losses, Optimiser, Progress, Sizes, Start},
 };
+use evsharp_verify::{interpreter::Interpreter, seeded};
 
 use crate::{
     engine::{FRAME, SENSOR, batch, course},
@@ -125,13 +128,34 @@ fn orthogonalised(values: &[f64], outputs: usize) -> Vec<f64> {
     x.iter().map(|value| value * 0.2 * (length.max(outputs) as f64).sqrt()).collect()
 }
 
+const DECAY: f64 = 0.3;
+
+/// A first step over the rate, without the decay.
+fn direction(after: &Parameters, name: &str, decay: f64) -> Vec<f64> {
+    let pairs = start().parameters.remove(name).unwrap().values.into_iter().zip(&after[name].values);
+    pairs.map(|(old, &new)| f64::from(new - old) / f64::from(RATE) + decay * f64::from(old)).collect()
+}
+
+/// The worst relative error of a first step of Muon, among some filters, given Adam's direction for each.
+fn muon_error(after: &Parameters, adam: impl Fn(&str) -> Vec<f64>) -> f64 {
+    let error = |(name, outputs): (&str, usize)| {
+        let expected = if outputs > 0 { orthogonalised(&adam(name), outputs) } else { adam(name) };
+        let pairs = direction(after, name, DECAY).into_iter().zip(&expected);
+        (pairs.map(|(a, b)| (a - b).powi(2)).sum::<f64>() / expected.iter().map(|b| b * b).sum::<f64>()).sqrt()
+    };
+    let filters = [
+        ("ev_enc.conv1.weight", 16),
+        ("im_enc.down2.conv2.weight", 64),
+        ("msff1.dcn.conv_offset_mask.weight", 75),
+        ("msff2.mlp.imnet.layers.2.weight", 32),
+        ("dec.conv.weight", 3),
+        ("dec.up4.conv1.bias", 0),
+    ];
+    filters.map(error).into_iter().max_by(f64::total_cmp).unwrap()
+}
+
 #[test]
 fn muon_orthogonalises_adams_step_and_decays_unless_it_skips() {
-    const DECAY: f64 = 0.3;
-    let direction = |after: &Parameters, name: &str, decay: f64| {
-        let pairs = start().parameters.remove(name).unwrap().values.into_iter().zip(&after[name].values);
-        Vec::from_iter(pairs.map(|(old, &new)| f64::from(new - old) / f64::from(RATE) + decay * f64::from(old)))
-    };
     let mut learners = [(Optimiser::Adam, 0.0), (Optimiser::Muon, DECAY as f32)]
         .map(|(optimiser, weight_decay)| learner(&Course { optimiser, weight_decay, ..supervised() }, &start()));
     let [adam, muon] = learners.each_mut().map(|learner| {
@@ -139,23 +163,47 @@ fn muon_orthogonalises_adams_step_and_decays_unless_it_skips() {
         learner.progress().unwrap()
     });
     assert!(adam.moments == muon.moments);
-    for (name, outputs) in [
-        ("ev_enc.conv1.weight", 16),
-        ("im_enc.down2.conv2.weight", 64),
-        ("msff1.dcn.conv_offset_mask.weight", 75),
-        ("msff2.mlp.imnet.layers.2.weight", 32),
-        ("dec.conv.weight", 3),
-        ("dec.up4.conv1.bias", 0),
-    ] {
-        let adam = direction(&adam.parameters, name, 0.0);
-        let expected = if outputs > 0 { orthogonalised(&adam, outputs) } else { adam };
-        let pairs = direction(&muon.parameters, name, DECAY).into_iter().zip(&expected);
-        let error = pairs.map(|(a, b)| (a - b).powi(2)).sum::<f64>() / expected.iter().map(|b| b * b).sum::<f64>();
-        assert!(error.sqrt() < 2e-3, "{name}: {}", error.sqrt());
-    }
+    assert!(muon_error(&muon.parameters, |name| direction(&adam.parameters, name, 0.0)) < 2e-3);
 
     let mut spoilt = batch();
     spoilt[0].blur[0] = f32::NAN;
     assert!(learners[1].step(&spoilt, RATE, Sizes::default()).unwrap().skipped);
     assert!(learners[1].progress().unwrap() == muon);
+}
+
+/// What `tune` runs on a GPU. A rounding to bf16 is off by up to 2^-8. The losses pass about 50, which add in squares.
+/// Muon's five rounds have three each, and may multiply an error by 3.4 as they do small singular values.
+#[test]
+#[ignore = "slow; .ci/run runs it"]
+fn a_step_of_tuning_interpreted_in_bf16() {
+    let size = Size::new(12, 8);
+    let course = Course {
+        crops: vec![Crop { batch: 1, frame: size, sensor: size, small_frames: Vec::new() }],
+        weights: Losses { reblur: 50.0, seam: 10.0, ..Losses::default() },
+        distance: Distance::Relative,
+        optimiser: Optimiser::Muon,
+        weight_decay: DECAY as f32,
+        ..supervised()
+    };
+    let mut example = Example { events: seeded::events(1, 400, size, 1000), ..batch().remove(0) };
+    for image in [&mut example.blur, &mut example.other_blur, &mut example.large_blur, &mut example.sharp] {
+        image.truncate(3 * size.area());
+    }
+    let gpu = Arc::new(Interpreter::ampere());
+    let mut interpreted = compile(&course, &start(), None, config().precision(Precision::Bf16), Some(gpu)).unwrap();
+    let [found, expected] = [&mut interpreted, &mut learner(&course, &start())]
+        .map(|learner| learner.step(std::slice::from_ref(&example), RATE, Sizes::default()).unwrap().losses);
+    let rounding = 0.5_f32.powi(8);
+    assert_relative_eq!(
+        [found.reblur, found.seam][..],
+        [expected.reblur, expected.seam],
+        max_relative = rounding * 50_f32.sqrt()
+    );
+
+    // After one step the first moment is a tenth of the gradient.
+    let Progress { parameters, moments: [first, _], .. } = interpreted.progress().unwrap();
+    let adam = |name: &str| first[name].values.iter().map(|&m| f64::from(-m / (m.abs() + 1e-9))).collect();
+    let error = muon_error(&parameters, adam);
+    println!("bf16: Muon's step is off by {error:.1e}");
+    assert!(error < f64::from(rounding * 15.0 * 3.4));
 }
