@@ -39,6 +39,10 @@ impl Focus {
         Some(Self { held_out: cells[first..].iter().step_by(HELD_OUT_ONE_IN).map(|(cell, _)| *cell).collect(), free })
     }
 
+    pub(super) fn with_nothing_held_out(&self) -> Self {
+        Self { held_out: Vec::new(), free: self.free }
+    }
+
     /// Windows for `crop` in the frame and the sensor, or why there are none.
     pub(super) fn place(&self, pair: &Pair, crop: Geometry, random: &mut Random) -> Result<[Window; 2], String> {
         let (tiles, anywhere) = (motion(pair), random.random_ratio(1, ANYWHERE_ONE_IN));

@@ -20,12 +20,12 @@ use super::{
 use crate::{Error, Result, error::InFile, learner::Example};
 
 /// The crop at ratio 1.
-const CROP: Size = Size::new(64, 64);
+const CROP: Size = Size::new(112, 112);
 /// A smaller crop would be all border.
 const LEAST_SIDE: usize = 8;
 /// The pairs that are read to choose what is held out, and that it is judged on.
 const PROBES: usize = 16;
-const MOST_HELD_OUT_CROPS: usize = 24;
+const MOST_HELD_OUT_CROPS: usize = 12;
 /// Decoded pairs beyond this are decoded on each use.
 const CACHE_BYTES: u64 = 8_000_000_000;
 
@@ -110,6 +110,11 @@ impl Footage {
         self.crop
     }
 
+    /// The same footage, with nothing held out.
+    pub fn whole(&self) -> impl Source {
+        Whole { footage: self, focus: self.focus.with_nothing_held_out() }
+    }
+
     /// The busiest of the crops that training never sees, each with an example for either frame.
     pub fn held_out(&self, channel_order: ChannelOrder) -> Result<Vec<Example>> {
         let mut crops = Vec::new();
@@ -169,5 +174,32 @@ impl Source for Footage {
             Pairs::Recording(frames) => frames.store.take_warning().into_iter().collect(),
             Pairs::Samples(dataset) => dataset.take_warnings(),
         }
+    }
+}
+
+struct Whole<'a> {
+    footage: &'a Footage,
+    focus: Focus,
+}
+
+impl Source for Whole<'_> {
+    fn geometry(&self) -> Geometry {
+        self.footage.geometry
+    }
+
+    fn focus(&self) -> Option<&Focus> {
+        Some(&self.focus)
+    }
+
+    fn pairs(&self) -> Option<usize> {
+        self.footage.pairs()
+    }
+
+    fn fingerprint(&self) -> String {
+        self.footage.fingerprint()
+    }
+
+    fn pair(&self, seed: u64, draw: u64, crop: Geometry) -> Result<Arc<Pair>> {
+        self.footage.pair(seed, draw, crop)
     }
 }

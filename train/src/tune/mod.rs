@@ -19,11 +19,11 @@ use crate::{
 };
 use judge::Judge;
 
-const BATCH: usize = 2;
+const BATCH: usize = 1;
 const PEAK_RATE: f64 = 2.5e-4;
 const WARMUP_STEPS: f64 = 20.0;
-/// How often the student is judged. A long run on little footage may be at its best before its end.
-const JUDGEMENTS: f64 = 4.0;
+/// The share of the time that passes before the student is judged. Most of the gain has come by then.
+const TRIAL: f64 = 0.25;
 /// In decibels. Less than this is within the noise of a few crops.
 const LEAST_GAIN: f64 = 0.1;
 
@@ -48,7 +48,7 @@ pub struct Tuning<'a> {
 pub struct Tuned {
     /// The new weights, if they are clearly better than the first.
     pub weights: Option<Weights>,
-    /// The held-out score of the first weights and the best of the new ones, in decibels. Higher is better.
+    /// The held-out score of the first weights and of the student when it was judged, in decibels. Higher is better.
     pub scores: [f64; 2],
     /// The steps taken.
     pub steps: u64,
@@ -56,6 +56,9 @@ pub struct Tuned {
 
 impl Tuning<'_> {
     /// Fits `start` to `footage`.
+    ///
+    /// A student that is clearly better on the held-out crops after the trial goes on to learn from those too, since they
+    /// may be a good part of a short clip. Any other has the rest of the time to become so.
     pub fn run(&self, start: &Weights, footage: &Footage) -> Result<Tuned> {
         let (began, network) = (Instant::now(), start.network());
         let (crop, channel_order) = (footage.crop(), network.channel_order);
@@ -71,7 +74,7 @@ impl Tuning<'_> {
             network,
             crops: batches.crops(),
             optimiser: Optimiser::Muon,
-            weights: Losses { reblur: 50.0, seam: 10.0, ..Losses::default() },
+            weights: Losses { reblur: 50.0, seam: 20.0, ..Losses::default() },
             distance: Distance::L1,
             weight_decay: 0.0,
             clip: 50.0,
@@ -89,31 +92,37 @@ impl Tuning<'_> {
             }
         };
 
-        let (mut best, mut steps, mut judged) = ((f64::NEG_INFINITY, start.clone()), 0, 0.0);
-        thread::scope(|scope| -> Result<()> {
-            for batch in batches.ahead(scope, 0..u64::MAX) {
-                let (batch, share) = (batch?, || began.elapsed().div_duration_f64(self.time).min(1.0));
-                steps += 1;
-                let rate = PEAK_RATE * (steps as f64 / WARMUP_STEPS).min(1.0) * (1.0 + (PI * share()).cos()) / 2.0;
-                learner.step(&batch.examples, rate as f32, batch.sizes)?;
-                footage.take_warnings().iter().for_each(|warning| (self.warn)(warning));
-
-                let share = if self.stop.load(Ordering::Relaxed) { 1.0 } else { share() };
-                (self.advance)(share);
-                if (share * JUDGEMENTS).floor() > judged {
-                    judged = (share * JUDGEMENTS).floor();
-                    let latest = judge(&mut *learner)?;
-                    if latest.0 > best.0 {
-                        best = latest;
+        let mut steps = 0;
+        // At least one step, and then on until `end` of the time. It says whether any time is left.
+        let mut learn = |learner: &mut dyn Learner, batches: Batches<'_>, end: f64| {
+            thread::scope(|scope| -> Result<bool> {
+                let share = || began.elapsed().div_duration_f64(self.time).min(1.0);
+                for batch in batches.ahead(scope, steps..u64::MAX) {
+                    let batch = batch?;
+                    steps += 1;
+                    let rate = PEAK_RATE * (steps as f64 / WARMUP_STEPS).min(1.0) * (1.0 + (PI * share()).cos()) / 2.0;
+                    learner.step(&batch.examples, rate as f32, batch.sizes)?;
+                    footage.take_warnings().iter().for_each(|warning| (self.warn)(warning));
+                    (self.advance)(share());
+                    if share() >= end || self.stop.load(Ordering::Relaxed) {
+                        break;
                     }
                 }
-                if share == 1.0 {
-                    break;
-                }
-            }
-            Ok(())
-        })?;
-        let (score, weights) = best;
+                Ok(share() < 1.0 && !self.stop.load(Ordering::Relaxed))
+            })
+        };
+
+        let goes_on = learn(&mut *learner, batches, TRIAL)?;
+        let (mut score, mut weights) = judge(&mut *learner)?;
+        if goes_on && score >= first + LEAST_GAIN {
+            learn(&mut *learner, Batches { source: &footage.whole(), ..batches }, 1.0)?;
+            // It has seen these crops by now, so this only shows that nothing went wrong.
+            let (last_score, last) = judge(&mut *learner)?;
+            weights = if last_score >= score { last } else { weights };
+        } else if goes_on {
+            learn(&mut *learner, batches, 1.0)?;
+            (score, weights) = judge(&mut *learner)?;
+        }
         Ok(Tuned { weights: (score >= first + LEAST_GAIN).then_some(weights), scores: [first, score], steps })
     }
 }

@@ -6,7 +6,7 @@ use evsharp::{ChannelOrder, Colour, Event, Size, Span};
 use evsharp_io::{Image, Pixels, ReadOptions, Recording};
 use evsharp_train::{
     Result,
-    data::{Batches, Footage},
+    data::{Batches, Footage, Geometry, Source},
     learner::Example,
 };
 
@@ -36,8 +36,12 @@ fn band(rows: std::ops::Range<u16>, times: &[i64]) -> Vec<Event> {
 }
 
 fn examples(footage: &Footage) -> Vec<Example> {
-    let (crop, channel_order) = (footage.crop(), ChannelOrder::Rgb);
-    Batches { source: footage, seed: 0, size: 200, crop, channel_order, supervised: false, retimed: false }
+    examples_of(footage, footage.crop())
+}
+
+fn examples_of(source: &dyn Source, crop: Geometry) -> Vec<Example> {
+    let channel_order = ChannelOrder::Rgb;
+    Batches { source, seed: 0, size: 100, crop, channel_order, supervised: false, retimed: false }
         .get(0)
         .unwrap()
         .examples
@@ -53,14 +57,17 @@ fn crops_follow_the_motion_and_never_touch_what_is_held_out() {
     let noise = (0..256).step_by(16).flat_map(|y| band(y..y + 1, &[500, 1500, 2500, 3500]));
     let footage = footage(&[0, 1000, 2000, 3000], noise.chain(band(224..256, &[2200, 2800, 3400])).collect()).unwrap();
     let (examples, held_out) = (examples(&footage), footage.held_out(ChannelOrder::Rgb).unwrap());
-    // Anywhere in space and time, a tenth would be.
-    let moving = examples.iter().filter(|example| example.events.len() > 400).count();
-    assert!((130..200).contains(&moving), "{moving}");
+    // Anywhere in space and time, a seventh would be.
+    let moving = examples.iter().filter(|example| example.events.len() > 700).count();
+    assert!((60..100).contains(&moving), "{moving}");
 
     assert!(held_out[0].events.len() > 1000 && held_out[0].threshold == 0.3);
     let reserved = BTreeSet::from_iter(held_out.iter().flat_map(places));
-    assert_eq!(reserved.len(), 64 * 64);
+    assert_eq!(reserved.len(), 112 * 112);
     assert!(!examples.iter().flat_map(places).any(|place| reserved.contains(&place)));
+    assert!(
+        examples_of(&footage.whole(), footage.crop()).iter().flat_map(places).any(|place| reserved.contains(&place))
+    );
 }
 
 #[test]
@@ -68,9 +75,9 @@ fn a_small_subject_at_the_edge_is_both_learnt_and_judged() {
     let mut events = band(224..256, &[200, 800, 1400]);
     events.retain(|event| event.x >= 224);
     let footage = footage(&[0, 1000], events).unwrap();
-    assert_eq!(footage.crop().sensor, Size::new(16, 16));
+    assert_eq!(footage.crop().sensor, Size::new(14, 14));
     assert!(footage.held_out(ChannelOrder::Rgb).unwrap().iter().all(|example| !example.events.is_empty()));
-    assert!(examples(&footage).iter().filter(|example| !example.events.is_empty()).count() > 100);
+    assert!(examples(&footage).iter().filter(|example| !example.events.is_empty()).count() > 50);
 }
 
 #[test]
@@ -79,7 +86,7 @@ fn frames_are_paired_only_where_the_events_link_them() {
     assert_refused(footage(&[0, 2000], band(0..9, &[500, 2500])), "between the exposures are missing");
     // A gap of 200 gets copies of the events within 100 of it.
     let bridged = footage(&[0, 1200], band(0..256, &[850, 950, 1250, 1350])).unwrap();
-    assert!(examples(&bridged).iter().all(|example| example.events.len() == 6 * 16 * 64));
+    assert!(examples(&bridged).iter().all(|example| example.events.len() == 6 * 28 * 112));
     let linked = footage(&[0, 2000, 4000], band(0..256, &[500, 2500, 3500, 4500])).unwrap();
-    assert!(examples(&linked).iter().all(|example| example.events.len() == 3 * 16 * 64));
+    assert!(examples(&linked).iter().all(|example| example.events.len() == 3 * 28 * 112));
 }

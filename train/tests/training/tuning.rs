@@ -50,7 +50,7 @@ fn tune(start: &Weights, end: &Weights) -> Tuned {
 
 /// It is stopped after `steps` of its hour, so the machine's speed hardly matters.
 fn tune_for(steps: u64, start: &Weights, compile: Compile<'_>) -> Tuned {
-    let (stop, left) = (AtomicBool::new(steps == 1), Cell::new(steps));
+    let (stop, left) = (AtomicBool::new(false), Cell::new(steps));
     let (size, folder) = (Size::new(96, 48), tempfile::tempdir().unwrap());
     let settings =
         Settings { still_backgrounds: 0.0, still_scenes: 0.0, blur: 16.0..=16.0, ..Settings::new(size, size) };
@@ -65,7 +65,7 @@ fn tune_for(steps: u64, start: &Weights, compile: Compile<'_>) -> Tuned {
         threads: 1,
         time: Duration::from_secs(3600),
         stop: &stop,
-        advance: &|_| stop.store(left.replace(left.get() - 1) == 2, Ordering::Relaxed),
+        advance: &|_| stop.store(left.replace(left.get() - 1) == 1, Ordering::Relaxed),
         warn: &|warning| panic!("{warning}"),
     };
     tuning.run(start, &footage).unwrap()
