@@ -29,7 +29,7 @@ impl ReadingOptions {
     /// Opens a recording, and shows its warnings.
     pub fn open(&self, path: &Path) -> Result<Recording> {
         let Self { sensor, time_unit, columns } = *self;
-        let recording = Recording::open(path, &ReadOptions { sensor, time_unit, columns })?;
+        let recording = Recording::open(path, &ReadOptions { sensor, time_unit, columns, stream: None })?;
         report::warnings(&recording.warnings);
         Ok(recording)
     }

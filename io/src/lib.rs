@@ -9,14 +9,17 @@ mod clock;
 mod coverage;
 mod error;
 mod folder;
+mod formats;
 mod grid;
 mod image;
+mod limits;
 mod options;
 mod output;
 mod polarity;
 mod python;
 mod recording;
 mod sample;
+pub mod stream;
 mod text;
 
 pub use animation::write_animation;

@@ -13,6 +13,8 @@ pub struct ReadOptions {
     pub time_unit: Option<TimeUnit>,
     /// The order of the event table's columns (`--columns`). It overrides a header.
     pub columns: Option<ColumnOrder>,
+    /// Part of the name of the camera, topic or group to read, in a file that has several (`--stream`).
+    pub stream: Option<String>,
 }
 
 /// The unit of a table's times. Parses from `s`, `ms`, `us` or `ns`.

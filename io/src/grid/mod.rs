@@ -23,7 +23,7 @@ use crate::error::Parsed;
 pub(crate) const LONGEST_SIDE: usize = 1 << 16;
 
 /// An event's place as its file has it. Pixel centres are whole numbers.
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) struct Point {
     pub(crate) x: f32,
     pub(crate) y: f32,

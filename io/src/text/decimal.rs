@@ -17,6 +17,20 @@ pub(crate) struct Decimal {
 }
 
 impl Decimal {
+    pub(crate) fn whole(floor: i64) -> Self {
+        Self { floor, billionths: 0 }
+    }
+
+    /// `None` if the value is not finite, or too large.
+    #[inline]
+    pub(crate) fn nearest(value: f64) -> Option<Self> {
+        let floor = value as i64 - i64::from(value < 0.0 && value > i64::MIN as f64 && value as i64 as f64 != value);
+        let billionths = ((value - floor as f64) * 1e9 + 0.5) as u32;
+        let carry = billionths / BILLION as u32;
+        (value.abs() < i64::MAX as f64)
+            .then(|| Self { floor: floor + i64::from(carry), billionths: billionths - carry * BILLION as u32 })
+    }
+
     /// Parses `-12`, `0.5`, `1.6e+09` and the like. With `decimal_comma`, `0,5` too.
     #[inline]
     pub(crate) fn parse(text: &[u8], decimal_comma: bool) -> Option<Self> {

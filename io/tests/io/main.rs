@@ -2,6 +2,7 @@
 
 mod checkpoints;
 mod clip;
+mod formats;
 mod images;
 mod new_samples;
 mod samples;
