@@ -53,7 +53,7 @@ impl EngineOptions {
         Ok(rayon::ThreadPoolBuilder::new().num_threads(threads.into()).build_global()?)
     }
 
-    /// The method. Its threshold, if it takes one, is to be set from [`EngineOptions::threshold`].
+    /// The method. Its threshold, if it takes one, is to be set from [`threshold_of`].
     pub fn method(&self, name: Option<MethodName>) -> Result<Method> {
         let only_threshold = self.threshold.is_some() && self.weights.is_none();
         match name.unwrap_or(if only_threshold { MethodName::Edi } else { MethodName::San }) {
@@ -75,23 +75,6 @@ impl EngineOptions {
 
     pub fn given_threshold(&self) -> Option<f32> {
         self.threshold
-    }
-
-    /// The contrast threshold of the recording at `path`. It warns if it has to assume one, and names the `flags`
-    /// that would set it for the same method.
-    pub fn threshold(&self, recording: &Recording, path: &Path, flags: &str) -> Result<f32> {
-        if let Some(threshold) = self.threshold {
-            return check_polarity(recording, path).map(|()| threshold);
-        }
-        Ok(measure_threshold(recording)?.with_context(|| path.display().to_string())?.unwrap_or_else(|| {
-            let cause = "too little moves, or the events do not line up with the frames";
-            let remedy = format!("using {}, or pass {flags}", San::TYPICAL_THRESHOLD);
-            report::remark(
-                "warning",
-                format_args!("{}: no contrast threshold can be measured ({cause}); {remedy}", path.display()),
-            );
-            San::TYPICAL_THRESHOLD
-        }))
     }
 
     pub fn threads(&self) -> usize {
@@ -121,15 +104,34 @@ pub fn threshold_flags(method: &Method) -> &'static str {
     if matches!(method, Method::Edi { .. }) { "--threshold C" } else { "--method san --threshold C" }
 }
 
+/// The contrast threshold of a recording, unless it is `given`. It warns if it has to assume one, and adds `remedy`.
+pub fn threshold_of(recording: &Recording, given: Option<f32>, remedy: &str) -> Result<f32> {
+    let path = recording.path().display();
+    if let Some(threshold) = given {
+        return check_polarity(recording).map(|()| threshold);
+    }
+    Ok(measure_threshold(recording)?.with_context(|| path.to_string())?.unwrap_or_else(|| {
+        let cause = "too little moves, or the events do not line up with the frames";
+        let remedy = format!("using {}, or pass {remedy}", San::TYPICAL_THRESHOLD);
+        report::remark("warning", format_args!("{path}: no contrast threshold can be measured ({cause}); {remedy}"));
+        San::TYPICAL_THRESHOLD
+    }))
+}
+
+/// What a network that learns from a recording is told, whether or not it `takes` a threshold.
+pub fn learning_threshold(recording: &Recording, takes: bool, given: Option<f32>) -> Result<f32> {
+    threshold_of(recording, given.or((!takes).then_some(San::TYPICAL_THRESHOLD)), "--threshold C")
+}
+
 /// For methods that need no estimate. It only warns, since the test is statistical and they have no way around it.
-pub fn check_polarity(recording: &Recording, path: &Path) -> Result<()> {
+pub fn check_polarity(recording: &Recording) -> Result<()> {
     if let Err(error @ evsharp::Error::InvertedPolarity) = measure_threshold(recording)? {
-        report::remark("warning", format_args!("{}: {error}", path.display()));
+        report::remark("warning", format_args!("{}: {error}", recording.path().display()));
     }
     Ok(())
 }
 
-fn threshold(text: &str) -> Result<f32> {
+pub fn threshold(text: &str) -> Result<f32> {
     let threshold = text.trim().parse()?;
     if threshold > 0.0 && threshold <= 5.0 { Ok(threshold) } else { Err(evsharp::Error::Threshold(threshold).into()) }
 }

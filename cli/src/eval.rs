@@ -9,7 +9,7 @@ use evsharp_io::{Recording, Sample, SharpFrame};
 use evsharp_train::metrics::{Planes, Scores};
 
 use crate::{
-    engine::{EngineOptions, MethodName, threshold_flags},
+    engine::{EngineOptions, MethodName, threshold_flags, threshold_of},
     report,
 };
 
@@ -70,7 +70,9 @@ pub fn run(arguments: &Arguments) -> Result<()> {
         }
         let mut deblurrer = compiled.as_mut().map(|(_, deblurrer)| deblurrer);
         if let Some(deblurrer) = deblurrer.as_mut().filter(|deblurrer| deblurrer.threshold().is_some()) {
-            deblurrer.set_threshold(progress.suspend(|| engine.threshold(&sample.recording, path, flags))?)?;
+            deblurrer.set_threshold(
+                progress.suspend(|| threshold_of(&sample.recording, engine.given_threshold(), flags))?,
+            )?;
         }
         scores.extend(score(&sample, deblurrer, arguments.grey).with_context(|| path.display().to_string())?);
         progress.inc(1);
@@ -95,6 +97,7 @@ fn score(
 ) -> Result<Vec<Scores>> {
     ensure!(!sharp.is_empty(), "there are no sharp_imgs to score against");
     let Recording { size, colour, exposures, events, .. } = recording;
+    let events = &events.all()?;
     let planes = |values: &[f32]| {
         let planes = Planes::truncated(*size, *colour, values);
         if grey { planes.grey() } else { planes }

@@ -1,14 +1,16 @@
 //! The `evsharp` command line.
 
 mod comparison;
+mod dataset;
 mod deblur;
 mod demo;
 mod device;
 mod engine;
 mod eval;
+mod info;
+mod pack;
 mod reading;
 mod report;
-mod results;
 mod signals;
 mod simulate;
 mod train;
@@ -24,6 +26,8 @@ use clap::Parser;
 #[command(name = "evsharp", version)]
 enum Command {
     Deblur(deblur::Arguments),
+    Info(info::Arguments),
+    Pack(pack::Arguments),
     Eval(eval::Arguments),
     Tune(tune::Arguments),
     Simulate(simulate::Arguments),
@@ -35,6 +39,8 @@ enum Command {
 fn main() -> ExitCode {
     let outcome = match Command::parse() {
         Command::Deblur(arguments) => deblur::run(&arguments),
+        Command::Info(arguments) => info::run(&arguments),
+        Command::Pack(arguments) => pack::run(&arguments),
         Command::Eval(arguments) => eval::run(&arguments),
         Command::Tune(arguments) => tune::run(&arguments),
         Command::Simulate(arguments) => simulate::run(&arguments),

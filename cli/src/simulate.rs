@@ -1,7 +1,6 @@
 //! `evsharp simulate`.
 
 mod cameras;
-mod folder;
 mod source;
 
 use std::{
@@ -15,9 +14,11 @@ use evsharp_io::{Image, NewSample, Pixels};
 use evsharp_train::simulator::{Clip, Settings, Simulator};
 use rayon::prelude::*;
 
-use crate::report;
+use crate::{
+    dataset::{Folder, Origin, Split},
+    report,
+};
 use cameras::CameraOptions;
-use folder::Folder;
 pub use source::photographs_in;
 use source::{Source, SourceOptions};
 
@@ -66,12 +67,6 @@ pub struct Arguments {
     cameras: CameraOptions,
 }
 
-#[derive(Clone, Copy, PartialEq)]
-enum Split {
-    Train,
-    Test,
-}
-
 pub fn run(arguments: &Arguments) -> Result<()> {
     if let Some(threads) = arguments.threads {
         rayon::ThreadPoolBuilder::new().num_threads(threads.get()).build_global()?;
@@ -86,7 +81,7 @@ pub fn run(arguments: &Arguments) -> Result<()> {
     let test = arguments.test.map_or((train / 50).clamp(4, 100), |count| count as usize);
     anyhow::ensure!(train + test > 0, "--train and --test are both 0, so there is nothing to write");
 
-    let folder = Folder::begin(&arguments.output, arguments.overwrite)?;
+    let folder = Folder::begin(&arguments.output, Origin::SIMULATED, arguments.overwrite)?;
     let progress = report::progress(train + test, "samples");
     for (split, count, simulator) in [(Split::Test, test, &test_simulator), (Split::Train, train, &simulator)] {
         for (files, numbers) in source.batches(split, count) {

@@ -19,7 +19,7 @@ use evsharp_train::{
 use crate::{
     device::warn_of_fallback,
     engine::{self, EngineOptions},
-    reading::ReadingOptions,
+    reading::{NOT_FOR_DATASETS, ReadingOptions},
     report,
     signals::{INTERRUPTED, stop_on_signals},
 };
@@ -30,8 +30,9 @@ use crate::{
 #[command(mut_arg("threshold", |arg| arg.help("The contrast threshold [default: estimated from the recording]")))]
 #[command(mut_arg("precision", |arg| arg.help("How features and weights are multiplied; the tuned ones stay f32")))]
 pub struct Arguments {
-    /// A recording's folder, an .npz sample, or a dataset, all of whose samples are used
-    input: PathBuf,
+    /// A recording, or a dataset, all of whose samples are used
+    #[arg(required_unless_present = "events")]
+    input: Option<PathBuf>,
 
     /// The safetensors file to write, for `deblur --weights`
     #[arg(short, long, value_name = "WEIGHTS")]
@@ -117,17 +118,14 @@ fn check_output(output: &Path, overwrite: bool) -> Result<&Path> {
 }
 
 fn open(Arguments { input, engine, reading, .. }: &Arguments, start: &Weights, cache: &Path) -> Result<Footage> {
-    let takes_threshold = start.network().takes_threshold;
-    let samples = if input.is_dir() && !input.join("frames.csv").exists() { samples_in(input)? } else { Vec::new() };
+    let (input, takes_threshold) = (reading.path(input)?, start.network().takes_threshold);
+    let samples = if reading.may_be_dataset(input) { samples_in(input)? } else { Vec::new() };
     if samples.is_empty() {
         let recording = reading.open(input)?;
-        let threshold = match takes_threshold {
-            true => engine.threshold(&recording, input, "--threshold C")?,
-            false => engine::check_polarity(&recording, input).map(|()| San::TYPICAL_THRESHOLD)?,
-        };
+        let threshold = engine::learning_threshold(&recording, takes_threshold, engine.given_threshold())?;
         return Ok(Footage::of_recording(input, recording, threshold, cache)?);
     }
-    ensure!(!reading.are_given(), "--sensor, --time-unit and --columns do not apply to a dataset");
+    ensure!(!reading.are_given(), NOT_FOR_DATASETS);
     let thresholds = match engine.given_threshold() {
         None if takes_threshold => Thresholds::Measured,
         given => Thresholds::Fixed(given.unwrap_or(San::TYPICAL_THRESHOLD)),

@@ -28,7 +28,7 @@ mod error;
 mod pool;
 mod weights;
 
-pub use calibration::{Capture, calibration_frames, estimate_threshold, gap_is_covered};
+pub use calibration::{Capture, OffsetSearch, busiest_frames, calibration_frames, estimate_threshold, gap_is_covered};
 pub use config::{Config, Device, Precision};
 pub use deblurrer::{Deblurrer, Method, Shot};
 pub use device::{Compiled, Placement};

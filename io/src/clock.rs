@@ -2,7 +2,7 @@
 
 use evsharp_core::Span;
 
-use crate::{TimeUnit, error::Parsed};
+use crate::{TimeUnit, error::Parsed, text::Decimal};
 
 /// The largest magnitude of a time, so that the difference of any two fits in an `i64`.
 pub(crate) const LIMIT: i64 = (1 << 62) - 1;
@@ -25,6 +25,10 @@ pub(crate) fn format(t: i64, unit: TimeUnit) -> String {
     }
     let (sign, magnitude) = (if t < 0 { "-" } else { "" }, t.unsigned_abs());
     format!("{sign}{}.{:02$}", magnitude / scale, magnitude % scale, decimals as usize)
+}
+
+pub(crate) fn microseconds(time: Decimal, unit: TimeUnit) -> Parsed<i64> {
+    time.to_microseconds(unit).ok_or_else(|| format!("the time {time} {unit} is too large; check --time-unit"))
 }
 
 /// The message for events that lie wholly before or after the exposures.
@@ -53,6 +57,14 @@ pub(crate) fn check_precision(mut times: impl Iterator<Item = f64> + Clone, dura
         ));
     }
     Ok(())
+}
+
+/// Refuses times since 1970 that a 32-bit float has flattened to a few values. This needs no unit.
+pub(crate) fn check_epoch_precision(times: impl Iterator<Item = Decimal> + Clone) -> Parsed<()> {
+    match times.clone().min().zip(times.clone().max()) {
+        Some((first, last)) if first.to_f64() >= 1e9 => check_precision(times.map(Decimal::to_f64), last.minus(first)),
+        _ => Ok(()),
+    }
 }
 
 #[cfg(test)]

@@ -2,35 +2,64 @@
 
 use evsharp_core::{Event, Span};
 
-use crate::Recording;
+use crate::{Recording, Result};
 
 /// Fewer distinct times than this show no rate to compare a silence with.
 const FEW_TIMES: usize = 16;
 /// Chance does not leave a silence of this many usual steps.
 const STEPS_IN_SILENCE: f64 = 20.0;
 
-/// One line for the exposures with no events, and one for those with events in only a part.
-pub(crate) fn warnings(recording: &Recording) -> Vec<String> {
-    let Recording { path, exposures, events, .. } = recording;
-    let time = |t| recording.format_time(t);
-    let share = |others: usize| format!("{}: {} of {} exposures", path.display(), 1 + others, exposures.len());
-    let mut warnings = Vec::new();
+/// A tally of the exposures that have no events, or have them in only a part.
+#[derive(Debug, Default)]
+pub struct Coverage {
+    exposures: usize,
+    /// How many there are, and the first.
+    empty: Option<(usize, Span)>,
+    /// The same, with its longest silence.
+    partial: Option<(usize, Span, Span)>,
+}
 
-    let mut empty = exposures.iter().filter(|exposure| exposure.duration() > 0 && exposure.select(events).is_empty());
-    if let Some(first) = empty.next() {
-        let (share, start) = (share(empty.count()), time(first.start));
-        warnings.push(format!("{share} hold no events and cannot be deblurred; the first starts at {start}"));
+impl Coverage {
+    /// Counts an exposure. `events` are sorted by time.
+    pub fn add(&mut self, exposure: Span, events: &[Event]) {
+        self.exposures += 1;
+        if exposure.duration() > 0 && exposure.select(events).is_empty() {
+            self.empty.get_or_insert((0, exposure)).0 += 1;
+        } else if let Some(silence) = silence(exposure, events) {
+            self.partial.get_or_insert((0, exposure, silence)).0 += 1;
+        }
     }
-    let mut partial = exposures.iter().filter_map(|exposure| Some((exposure, silence(*exposure, events)?)));
-    if let Some((exposure, silence)) = partial.next() {
-        let [start, end, from, to] = [exposure.start, exposure.end, silence.start, silence.end].map(time);
-        warnings.push(format!(
-            "{} hold events in only a part, and stay blurred if the rest were lost; \
-             the first runs from {start} to {end} and has none from {from} to {to}",
-            share(partial.count())
-        ));
+
+    /// The tally of all of a recording's exposures, for which it reads their events.
+    pub fn of(recording: &Recording) -> Result<Self> {
+        let mut coverage = Self::default();
+        for exposure in recording.frames_by_time().into_iter().map(|frame| recording.exposures[frame]) {
+            coverage.add(exposure, &recording.events.during(exposure)?);
+        }
+        Ok(coverage)
     }
-    warnings
+
+    /// One line for the exposures with no events, and one for those with events in only a part.
+    pub fn warnings(&self, recording: &Recording) -> Vec<String> {
+        let time = |t| recording.format_time(t);
+        let share = |count: usize| format!("{}: {count} of {} exposures", recording.path.display(), self.exposures);
+        let empty = self.empty.map(|(count, first)| {
+            format!(
+                "{} hold no events and cannot be deblurred; the first starts at {}",
+                share(count),
+                time(first.start)
+            )
+        });
+        let partial = self.partial.map(|(count, exposure, silence)| {
+            let [start, end, from, to] = [exposure.start, exposure.end, silence.start, silence.end].map(time);
+            format!(
+                "{} hold events in only a part, and stay blurred if the rest were lost; \
+                 the first runs from {start} to {end} and has none from {from} to {to}",
+                share(count)
+            )
+        });
+        empty.into_iter().chain(partial).collect()
+    }
 }
 
 /// The longest stretch without events, if it is over a tenth of the exposure and out of step with the rest.

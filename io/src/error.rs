@@ -25,10 +25,6 @@ impl Error {
         Self { path: path.to_owned(), cause: cause.to_string().trim_end().replace(char::is_control, " ") }
     }
 
-    pub(crate) fn at_line(path: &Path, line: u64, cause: impl Display) -> Self {
-        Self::new(path, format_args!("line {line}: {cause}"))
-    }
-
     /// The file or folder at fault.
     pub fn path(&self) -> &Path {
         &self.path
@@ -43,6 +39,17 @@ pub(crate) trait InFile<T> {
 impl<T, E: Display> InFile<T> for std::result::Result<T, E> {
     fn in_file(self, path: &Path) -> Result<T> {
         self.map_err(|cause| Error::new(path, cause))
+    }
+}
+
+/// Turns another library's failure into a cause.
+pub(crate) trait Described<T> {
+    fn described(self) -> Parsed<T>;
+}
+
+impl<T, E: Display> Described<T> for std::result::Result<T, E> {
+    fn described(self) -> Parsed<T> {
+        self.map_err(|cause| cause.to_string())
     }
 }
 

@@ -1,6 +1,6 @@
 //! Frames in memory, and their files.
 
-use std::{fs::File, io::BufReader, path::Path};
+use std::{fs::File, io::BufReader, ops::Range, path::Path};
 
 use evsharp_core::{Colour, Samples, SamplesMut, Size};
 use image::{
@@ -9,7 +9,7 @@ use image::{
 };
 use npyz::WriterBuilder;
 
-use crate::{Error, Result, error::InFile, write_atomically};
+use crate::{Crop, Error, Result, error::InFile, write_atomically};
 
 /// Values at the depth that the file had: H x W x C, in RGB order.
 #[derive(Clone, Debug, PartialEq)]
@@ -125,6 +125,21 @@ impl Image {
         let mut floats = vec![0.0; self.samples().count()];
         self.samples().copy_to(&mut floats);
         floats
+    }
+
+    /// `crop` must lie within it.
+    pub(crate) fn cropped(&self, Crop { left, top, size }: Crop) -> Image {
+        fn cut<T: Copy>(values: &[T], rows: impl Iterator<Item = Range<usize>>) -> Vec<T> {
+            rows.map(|row| &values[row]).collect::<Vec<_>>().concat()
+        }
+        let at = |x: usize, y: usize| (y * self.size.width + x) * self.colour.channels();
+        let rows = (top..top + size.height).map(|y| at(left, y)..at(left + size.width, y));
+        let pixels = match &self.pixels {
+            Pixels::U8(values) => Pixels::U8(cut(values, rows)),
+            Pixels::U16(values) => Pixels::U16(cut(values, rows)),
+            Pixels::F32(values) => Pixels::F32(cut(values, rows)),
+        };
+        Image { size, colour: self.colour, pixels }
     }
 
     /// The fields are public, so they can disagree.

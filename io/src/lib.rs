@@ -4,29 +4,45 @@
 //! `docs/recordings.md` states the formats and the rules.
 
 mod animation;
+mod assembly;
 mod checkpoint;
 mod clock;
 mod coverage;
 mod error;
-mod folder;
+mod events;
+mod ffmpeg;
 mod formats;
+mod frames;
 mod grid;
 mod image;
+mod info;
 mod limits;
+mod listing;
+mod movie;
 mod options;
 mod output;
 mod polarity;
 mod python;
 mod recording;
 mod sample;
+mod sources;
 pub mod stream;
+mod survey;
 mod text;
+mod units;
+mod view;
 
 pub use animation::write_animation;
 pub use checkpoint::read_checkpoint;
+pub use coverage::Coverage;
 pub use error::{Error, Result};
+pub use events::Events;
 pub use image::{Image, Pixels};
-pub use options::{ColumnOrder, ReadOptions, TimeUnit};
+pub use info::{FrameInfo, Info};
+pub use movie::Movie;
+pub use options::{ColumnOrder, Edge, ReadOptions, Stamp, TimeUnit, parse_time};
 pub use output::{write_atomically, write_frame_table, write_recording};
 pub use recording::Recording;
-pub use sample::{NewSample, Sample, SampleOutline, SharpFrame, list_samples, samples_in};
+pub use sample::{NewSample, Packing, Sample, SampleOutline, SharpFrame, list_samples, samples_in};
+pub use sources::holds_recording;
+pub use view::{Crop, Homography};

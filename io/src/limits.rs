@@ -28,3 +28,18 @@ pub(crate) fn packet(bytes: u64) -> Parsed<usize> {
     let size = usize::try_from(bytes).ok().filter(|&bytes| bytes <= PACKET_BYTES);
     size.ok_or_else(|| format!("it takes {bytes} bytes, and the limit is {PACKET_BYTES}"))
 }
+
+/// The events of a file. Its index then takes 2 GB.
+pub(crate) const EVENTS: u64 = 1 << 40;
+/// The events that are read at once, such as those of one exposure.
+pub(crate) const EVENTS_AT_ONCE: usize = 1 << 28;
+/// The frames of a recording, and also its trigger edges.
+pub(crate) const FRAMES: usize = 1 << 24;
+
+/// What a recording has been found to hold so far.
+pub(crate) fn counts(events: u64, frames: usize, triggers: usize) -> Parsed<()> {
+    if events > EVENTS || frames.max(triggers) > FRAMES {
+        return Err(format!("it is over the limit of {EVENTS} events, {FRAMES} frames or {FRAMES} trigger edges"));
+    }
+    Ok(())
+}

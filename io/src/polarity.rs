@@ -11,6 +11,7 @@ pub(crate) struct Polarities {
 
 impl Polarities {
     /// Whether `value` means brighter.
+    #[inline]
     pub(crate) fn brighter(&mut self, value: f64) -> Parsed<bool> {
         // Polarities are as good as random, so nothing here branches on which one this is.
         let (one, zero, minus_one) = (value == 1.0, value == 0.0, value == -1.0);

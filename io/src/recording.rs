@@ -1,17 +1,17 @@
 //! Frames with their exposures, and the events beside them.
 
-use std::path::{Path, PathBuf};
-
-use evsharp_core::{Colour, Event, Size, Span};
-
-use crate::{
-    Error, Image, ReadOptions, Result, TimeUnit, clock, coverage,
-    error::{InFile, Parsed},
-    folder, sample,
+use std::{
+    fmt,
+    path::{Path, PathBuf},
 };
 
-/// Frames with their exposures, and the events beside them, on one clock.
-#[derive(Debug)]
+use evsharp_core::{Colour, Size, Span};
+
+use crate::{Events, Image, ReadOptions, Result, TimeUnit, assembly, clock, frames::Frames, sample, sources::Sources};
+
+/// Frames with their exposures, and the events beside them, on one clock and with one view.
+///
+/// Frames, and the events of a long recording, stay in their files until they are asked for.
 pub struct Recording {
     /// The size of every frame.
     pub size: Size,
@@ -21,68 +21,69 @@ pub struct Recording {
     pub sensor: Size,
     /// Each frame's exposure, in microseconds. An `.npz` sample keeps its own integer times.
     pub exposures: Vec<Span>,
-    /// Sorted by time, and all inside the sensor.
-    pub events: Vec<Event>,
+    /// All inside the sensor.
+    pub events: Events,
     /// What was dropped, repaired or inferred, one line each, for the user to see.
     pub warnings: Vec<String>,
+    /// How many pixels were dropped as hot, and their number of events.
+    pub hot_pixels: (usize, usize),
+    /// Whether it is a sample in the GEM authors' format, whose events are to be taken as they are.
+    pub is_sample: bool,
+    /// The unit of the frames' times in their own file.
+    pub unit: TimeUnit,
+    /// Whether only their size suggested that unit.
+    pub unit_is_guessed: bool,
     pub(crate) path: PathBuf,
-    pub(crate) frames: Vec<Frame>,
-    pub(crate) unit: TimeUnit,
-}
-
-/// Where a frame's pixels are.
-#[derive(Debug)]
-pub(crate) enum Frame {
-    File(PathBuf),
-    Decoded(Image),
+    pub(crate) frames: Frames,
+    /// The files that it is read from, besides images.
+    pub(crate) tables: Vec<PathBuf>,
 }
 
 impl Recording {
-    /// Opens a folder of images with `frames.csv` and `events.csv`, or the two frames of an `.npz` sample.
+    /// Opens a camera's file, a folder, or the two frames of an `.npz` sample. The options may name the frames or the
+    /// events, and `path` then holds the other.
     pub fn open(path: impl AsRef<Path>, options: &ReadOptions) -> Result<Recording> {
         let path = path.as_ref();
-        let mut recording = if path.metadata().in_file(path)?.is_dir() {
-            folder::read(path, options)?
-        } else {
-            sample::read_without_truth(path, options)?
-        };
-        recording.warnings.extend(coverage::warnings(&recording));
-        Ok(recording)
+        if options.frames.is_none() && options.events.is_none() && sample::looks_like_sample(path) {
+            return sample::read_without_truth(path, options);
+        }
+        let mut sources = Sources::open(path, options)?;
+        let mut frames = sources.frames.take().ok_or_else(|| Sources::no_frames(path))?;
+        let timing = frames.take_timing(&sources.events, options, &mut sources.warnings)?;
+        assembly::assemble(sources, frames, &timing, options)
+    }
+
+    /// What it was opened by.
+    pub fn path(&self) -> &Path {
+        &self.path
     }
 
     /// Decodes the frame whose exposure is `exposures[index]`.
     pub fn frame(&self, index: usize) -> Result<Image> {
-        match self.frames.get(index) {
-            Some(Frame::Decoded(image)) => Ok(image.clone()),
-            Some(Frame::File(path)) => {
-                let image = Image::read(path)?;
-                // The file may have been replaced since the recording was opened.
-                same_format((image.size, image.colour), (self.size, self.colour)).in_file(path)?;
-                Ok(image)
-            }
-            None => Err(Error::new(&self.path, format!("there is no frame {index} among {}", self.frames.len()))),
-        }
+        self.frames.get(index)
     }
 
-    /// The image files that the frames are read from.
-    pub fn frame_files(&self) -> impl Iterator<Item = &Path> {
-        self.frames.iter().filter_map(|frame| match frame {
-            Frame::File(path) => Some(path.as_path()),
-            Frame::Decoded(_) => None,
-        })
+    /// The indices of its frames, in order of time.
+    pub fn frames_by_time(&self) -> Vec<usize> {
+        let mut order = Vec::from_iter(0..self.exposures.len());
+        order.sort_by_key(|&frame| self.exposures[frame].start);
+        order
     }
 
-    /// A time as exact text, in the unit and on the clock of the input's own frame table.
+    /// The files that it is read from.
+    pub fn files(&self) -> impl Iterator<Item = &Path> {
+        self.tables.iter().chain(self.frames.files()).map(PathBuf::as_path)
+    }
+
+    /// A time as exact text, in the unit and on the clock of the frames' own times.
     pub fn format_time(&self, t: i64) -> String {
         clock::format(t, self.unit)
     }
 }
 
-/// Checks a frame against the recording's first.
-pub(crate) fn same_format(frame: (Size, Colour), first: (Size, Colour)) -> Parsed<()> {
-    let describe = |(size, colour)| format!("{size} {}", if colour == Colour::Grey { "grey" } else { "colour" });
-    if frame == first {
-        return Ok(());
+impl fmt::Debug for Recording {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self { path, size, sensor, exposures, events, warnings, .. } = self;
+        write!(f, "{}: {} frames of {size}, {events:?} on {sensor}, {warnings:?}", path.display(), exposures.len())
     }
-    Err(format!("the image is {}, but the first frame is {}", describe(frame), describe(first)))
 }

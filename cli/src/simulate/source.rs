@@ -12,7 +12,7 @@ use evsharp_io::Image;
 use evsharp_train::simulator::{Clip, Photograph, Settings, Simulator};
 use rayon::prelude::*;
 
-use super::Split;
+use crate::dataset::Split;
 
 const EXTENSIONS: [&str; 9] = ["png", "jpg", "jpeg", "tif", "tiff", "bmp", "pgm", "ppm", "pnm"];
 const PHOTOGRAPHS_PER_BATCH: usize = 16;

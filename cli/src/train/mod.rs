@@ -3,30 +3,34 @@
 mod flags;
 mod progress;
 
-use std::{path::PathBuf, time::Duration};
+use std::{
+    path::{Path, PathBuf},
+    time::Duration,
+};
 
 use anyhow::{Context, Result, ensure};
 use clap::Args;
 use evsharp::{Config, Size};
 use evsharp_train::{
-    data::{Dataset, Simulated, Source, Thresholds},
+    data::{Dataset, Frames, Simulated, Source, Thresholds},
     engine,
     run::{ConfigFile, Outcome, Run, Surroundings},
 };
 
 use crate::{
     device::{DeviceOptions, warn_of_fallback},
-    engine::load_weights,
+    engine::{learning_threshold, load_weights, threshold},
+    reading::{NOT_FOR_DATASETS, ReadingOptions},
     report,
     signals::{INTERRUPTED, stop_on_signals},
     simulate,
 };
 
-/// Train SAN on DATASET/train, with no sharp frames unless asked
+/// Train SAN on DATASET/train or on a recording, with no sharp frames unless asked
 #[derive(Args)]
 #[command(mut_arg("precision", |arg| arg.help("How features and weights are multiplied; the trained ones stay f32")))]
 pub struct Arguments {
-    /// A folder whose train/ holds .npz samples [default: the config's root_path]
+    /// A folder whose train/ holds .npz samples, or a recording [default: the config's root_path]
     dataset: Option<PathBuf>,
 
     /// The folder for weights, checkpoints, logs and previews [default: the config's checkpoint_root]
@@ -34,7 +38,7 @@ pub struct Arguments {
     output: Option<PathBuf>,
 
     /// Draw from the simulator, at --scale-factor, and read no dataset
-    #[arg(long, conflicts_with = "dataset")]
+    #[arg(long, conflicts_with_all = ["dataset", "events"])]
     simulate: bool,
 
     /// Simulate every ratio from 1 to 4, and a wide range of cameras and scenes
@@ -60,6 +64,13 @@ pub struct Arguments {
     #[command(flatten)]
     flags: flags::Flags,
 
+    #[command(flatten)]
+    reading: ReadingOptions,
+
+    /// The recording's contrast threshold, for a network that takes one [default: estimated]
+    #[arg(long, value_name = "C", value_parser = threshold)]
+    threshold: Option<f32>,
+
     #[command(flatten, next_help_heading = "Resources, which may change on resuming")]
     device: DeviceOptions,
 
@@ -81,8 +92,18 @@ pub fn run(arguments: &Arguments) -> Result<()> {
     file.overrides.extend(arguments.flags.overrides()?);
     let folder = arguments.output.clone().or(file.run).context("name a folder for the run, with -o RUN")?;
     let dataset = (!arguments.simulate)
-        .then(|| arguments.dataset.clone().or(file.dataset).context("name a DATASET, or pass --simulate"))
+        .then(|| {
+            arguments
+                .reading
+                .path(&arguments.dataset)
+                .map(Path::to_owned)
+                .ok()
+                .or(file.dataset)
+                .context("name a DATASET, or pass --simulate")
+        })
         .transpose()?;
+    let is_recording = dataset.as_deref().is_some_and(|path| path.exists() && !arguments.reading.may_be_dataset(path));
+    ensure!(is_recording || !arguments.reading.are_given() && arguments.threshold.is_none(), NOT_FOR_DATASETS);
     arguments.device.check()?;
     let weights = arguments.weights.as_deref().map(load_weights).transpose()?;
 
@@ -90,6 +111,15 @@ pub fn run(arguments: &Arguments) -> Result<()> {
     let settings = run.settings();
     let cache_bytes = u64::from(arguments.cache_gb) * 1_000_000_000;
     let source: Box<dyn Source> = match dataset {
+        Some(path) if is_recording => {
+            ensure!(
+                !settings.is_supervised(),
+                "a recording has no sharp frames; `evsharp pack --average N` makes a dataset that does"
+            );
+            let recording = arguments.reading.open(&path)?;
+            let threshold = learning_threshold(&recording, run.network()?.takes_threshold, arguments.threshold)?;
+            Box::new(Frames::new(recording, threshold, &folder, cache_bytes)?)
+        }
         Some(dataset) => {
             let dataset = Dataset::open(&dataset, settings.is_supervised(), &folder, cache_bytes)?;
             Box::new(if run.network()?.takes_threshold {

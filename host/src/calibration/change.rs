@@ -44,7 +44,7 @@ pub fn gap_is_covered(first: Span, second: Span, events: &[Event]) -> bool {
 
 impl<'a> Pair<'a> {
     fn new(first: &'a Observation, second: &'a Observation, sensor: Size, events: &[Event]) -> Result<Self> {
-        let cells = first.log_frame.size;
+        let cells = first.picture.log_frame.size;
         let (end, start) = (first.exposure.end, second.exposure.start);
         let gap = Levels::new(events, Span::new(end.min(start), end.max(start)), sensor, cells)?;
         // Where exposures overlap, the way from one's end to the other's start leads back in time.
@@ -52,10 +52,7 @@ impl<'a> Pair<'a> {
         let level_change = Plane::from_fn(cells, |at| {
             first.levels.last[at] - first.levels.mean[at] + direction * gap.last[at] + second.levels.mean[at]
         });
-        // Both sensors are noisier in the shadows, and errors there show less.
-        let brightness =
-            Plane::from_fn(cells, |at| (0.5 * (first.log_frame[at] + second.log_frame[at])).exp()).smoothed();
-        let weights = Plane::from_fn(cells, |at| brightness[at] * first.usable[at] * second.usable[at]);
+        let weights = first.picture.weights_with(&second.picture);
         Ok(Self { first, second, level_change: level_change.smoothed(), weights })
     }
 

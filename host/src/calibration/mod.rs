@@ -1,4 +1,4 @@
-//! Estimates the sensor's contrast threshold from a recording, with no ground truth.
+//! Estimates the sensor's contrast threshold and its lag from a recording, with no ground truth.
 //!
 //! Frames measure log brightness and events count thresholds, so the threshold is the slope between the two. `change`
 //! finds it between consecutive frames, and `motion` within one frame.
@@ -9,6 +9,7 @@ mod gauge;
 mod levels;
 mod motion;
 mod observation;
+mod offset;
 mod plane;
 
 use std::cmp::Reverse;
@@ -21,6 +22,7 @@ pub use self::change::gap_is_covered;
 use self::fit::Fit;
 pub(crate) use self::gauge::Gauge;
 use self::observation::Observation;
+pub use self::offset::OffsetSearch;
 use crate::{Error, Result, deblurrer::check_range};
 
 /// How many frames an estimate looks at, which bounds its cost.
@@ -42,12 +44,17 @@ pub struct Capture<'a> {
 ///
 /// They are at most four: the two pairs of consecutive frames with the most events. `events` are sorted by time.
 pub fn calibration_frames(exposures: &[Span], events: &[Event]) -> Vec<usize> {
-    let mut by_time: Vec<usize> = (0..exposures.len()).collect();
+    busiest_frames(exposures, &Vec::from_iter(exposures.iter().map(|exposure| exposure.select(events).len())))
+}
+
+/// The same as [`calibration_frames`], from the number of events in each exposure.
+pub fn busiest_frames(exposures: &[Span], counts: &[usize]) -> Vec<usize> {
+    let mut by_time: Vec<usize> = (0..exposures.len().min(counts.len())).collect();
     by_time.sort_by_key(|&frame| exposures[frame].start);
     if by_time.len() <= MOST_FRAMES {
         return by_time;
     }
-    let counts: Vec<usize> = by_time.iter().map(|&frame| exposures[frame].select(events).len()).collect();
+    let counts: Vec<usize> = by_time.iter().map(|&frame| counts[frame]).collect();
     let mut pairs: Vec<[usize; 2]> = (1..counts.len()).map(|second| [second - 1, second]).collect();
     pairs.sort_by_key(|&[first, second]| Reverse(counts[first] + counts[second]));
     let mut chosen = Vec::new();

@@ -28,7 +28,7 @@ pub(super) struct Motion<'a> {
 
 impl<'a> Motion<'a> {
     pub fn new(observation: &'a Observation) -> Self {
-        let (levels, cells) = (&observation.levels, observation.log_frame.size);
+        let (levels, cells) = (&observation.levels, observation.picture.log_frame.size);
         Self {
             observation,
             last: smooth(Plane::from_fn(cells, |at| levels.last[at])),
@@ -46,7 +46,7 @@ impl<'a> Motion<'a> {
         tiles
             .map(|(rows, columns)| {
                 let cells = rows.flat_map(|y| columns.clone().map(move |x| y * size.width + x));
-                let cells: Vec<usize> = cells.filter(|&at| self.observation.usable[at] > 0.0).collect();
+                let cells: Vec<usize> = cells.filter(|&at| self.observation.picture.usable[at] > 0.0).collect();
                 self.fit_tile(&cells, &mean_log)
             })
             .sum()

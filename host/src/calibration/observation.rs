@@ -20,34 +20,55 @@ const DARK: f32 = 0.005;
 const BLACK: f32 = 0.002;
 const WHITE: f32 = 0.98;
 
-pub(super) struct Observation {
-    pub exposure: Span,
-    pub levels: Levels,
+/// A frame's brightness, in cells.
+pub(super) struct Picture {
     pub log_frame: Plane,
     /// 1 where the frame can be trusted, and 0 near black or saturated pixels.
     pub usable: Plane,
 }
 
+impl Picture {
+    pub fn new(Camera { frame, colour, sensor }: Camera, samples: Samples<'_>, wide_white: f32, cells: Size) -> Self {
+        let grey = match samples {
+            Samples::U8(samples) => brightness(samples, 255.0, frame, colour, sensor),
+            Samples::U16(samples) => brightness(samples, wide_white, frame, colour, sensor),
+            Samples::F32(samples) => brightness(samples, 1.0, frame, colour, sensor),
+        };
+        let clipped = Plane::pooled(sensor, cells, |at| f32::from(!(BLACK..WHITE).contains(&grey[at]))).smoothed();
+        Self {
+            log_frame: Plane::pooled(sensor, cells, |at| (grey[at] + DARK).ln().min(0.0)),
+            usable: Plane::from_fn(cells, |at| f32::from(clipped[at] < 0.05)),
+        }
+    }
+
+    /// How much each cell counts in a comparison of two. Both sensors are noisier in the shadows, and errors there show less.
+    pub fn weights_with(&self, other: &Self) -> Plane {
+        let cells = self.log_frame.size;
+        let brightness =
+            Plane::from_fn(cells, |at| (0.5 * (self.log_frame[at] + other.log_frame[at])).exp()).smoothed();
+        Plane::from_fn(cells, |at| brightness[at] * self.usable[at] * other.usable[at])
+    }
+}
+
+pub(super) struct Observation {
+    pub exposure: Span,
+    pub levels: Levels,
+    pub picture: Picture,
+}
+
 impl Observation {
     pub fn new(camera: Camera, capture: Capture<'_>, wide_white: f32, events: &[Event]) -> Result<Self> {
-        let Camera { frame, colour, sensor } = camera;
+        let sensor = camera.sensor;
         let cell_side = if sensor.area() <= SMALL_SENSOR {
             1
         } else {
             ((sensor.area() as f64 / MOST_CELLS).sqrt().ceil() as usize).max(2)
         };
         let cells = Size::new(sensor.width.div_ceil(cell_side), sensor.height.div_ceil(cell_side));
-        let grey = match capture.frame {
-            Samples::U8(samples) => brightness(samples, 255.0, frame, colour, sensor),
-            Samples::U16(samples) => brightness(samples, wide_white, frame, colour, sensor),
-            Samples::F32(samples) => brightness(samples, 1.0, frame, colour, sensor),
-        };
-        let clipped = Plane::pooled(sensor, cells, |at| f32::from(!(BLACK..WHITE).contains(&grey[at]))).smoothed();
         Ok(Self {
             exposure: capture.exposure,
             levels: Levels::new(events, capture.exposure, sensor, cells)?,
-            log_frame: Plane::pooled(sensor, cells, |at| (grey[at] + DARK).ln().min(0.0)),
-            usable: Plane::from_fn(cells, |at| f32::from(clipped[at] < 0.05)),
+            picture: Picture::new(camera, capture.frame, wide_white, cells),
         })
     }
 
@@ -55,9 +76,9 @@ impl Observation {
     ///
     /// The two differ by `ln cosh(threshold * deviation)` if the level takes two values equally, else by about that.
     pub fn mean_log(&self, threshold: f32) -> Plane {
-        Plane::from_fn(self.log_frame.size, |at| {
+        Plane::from_fn(self.picture.log_frame.size, |at| {
             let spread = threshold * self.levels.variance[at].sqrt();
-            self.log_frame[at] - if spread > 0.0 { spread.min(5.0).cosh().ln() } else { 0.0 }
+            self.picture.log_frame[at] - if spread > 0.0 { spread.min(5.0).cosh().ln() } else { 0.0 }
         })
     }
 }

@@ -1,10 +1,14 @@
 //! A reader for each format, and the choice among them.
 
+pub(crate) mod numpy;
+mod series;
+mod table;
+
 use std::path::Path;
 
 use crate::{
     ReadOptions,
-    error::Parsed,
+    error::{Described, Parsed},
     stream::{Reader, window::Window},
 };
 
@@ -19,9 +23,36 @@ struct Format {
 
 const FORMATS: &[Format] = &[];
 
+pub(crate) fn start_of(path: &Path) -> Parsed<Vec<u8>> {
+    Ok(Window::of_file(path).described()?.at(0, START_BYTES).described()?.to_vec())
+}
+
+/// Whether a file is in one of the cameras' own formats.
+pub(crate) fn is_camera_file(start: &[u8]) -> bool {
+    FORMATS.iter().any(|format| (format.recognises)(start))
+}
+
 pub(crate) fn open(path: &Path, options: &ReadOptions) -> Parsed<Box<dyn Reader>> {
-    let mut file = Window::of_file(path).map_err(|cause| cause.to_string())?;
-    let start = file.at(0, START_BYTES).map_err(|cause| cause.to_string())?;
-    let format = FORMATS.iter().find(|format| (format.recognises)(start)).ok_or("its format is unknown")?;
-    (format.open)(path, options)
+    if path.is_dir() {
+        return series::open(path, options);
+    }
+    let start = start_of(path)?;
+    FORMATS
+        .iter()
+        .find(|format| (format.recognises)(&start))
+        .map_or(open_table as fn(&_, &_) -> _, |format| format.open)(path, options)
+}
+
+/// Text has no mark of its own, so it is what remains.
+fn open_table(path: &Path, options: &ReadOptions) -> Parsed<Box<dyn Reader>> {
+    let start = start_of(path)?;
+    if numpy::recognises(&start) {
+        return numpy::open(path, options);
+    }
+    table::open(path, options).map_err(|cause| match start.iter().take(256).filter(|&&byte| byte < b'\t').count() {
+        1.. if encoding_rs::Encoding::for_bom(&start).is_none() => {
+            "this is not text, AEDAT 2 or 4, Prophesee RAW or DAT, HDF5, a ROS 1 bag or a NumPy file".into()
+        }
+        _ => cause,
+    })
 }

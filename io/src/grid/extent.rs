@@ -22,14 +22,14 @@ pub(crate) struct Extent {
 }
 
 impl Extent {
-    /// Of the `points` within `grid`, whose neighbours are `pitch` apart.
-    pub(crate) fn of(points: impl Iterator<Item = Point> + Clone, grid: Size, pitch: f64) -> Self {
-        let pixels = points.filter_map(|point| inside(point.rounded(), grid));
-        let pixels = pixels.map(|(x, y)| (usize::from(x), usize::from(y)));
+    /// Of the `places` within `grid`, each with its number of events, whose neighbours are `pitch` apart.
+    pub(crate) fn of(places: impl Iterator<Item = (Point, usize)> + Clone, grid: Size, pitch: f64) -> Self {
+        let pixels = places.filter_map(|(point, count)| Some((inside(point.rounded(), grid)?, count)));
+        let pixels = pixels.map(|((x, y), count)| ((usize::from(x), usize::from(y)), count));
         let (mut columns, mut rows) = (vec![0; grid.width], vec![0; grid.height]);
-        for (x, y) in pixels.clone() {
-            columns[x] += 1;
-            rows[y] += 1;
+        for ((x, y), count) in pixels.clone() {
+            columns[x] += count;
+            rows[y] += count;
         }
         let (count, holes) = (rows.iter().sum::<usize>(), (pitch.ceil() as usize).saturating_sub(1));
         let size = Size::new(end(&columns, count / 1000, holes), end(&rows, count / 1000, holes));
@@ -38,7 +38,7 @@ impl Extent {
             counts.iter().position(|&n| n > 0).is_some_and(|first| first <= end / 20 && first < counts.len() - end)
         };
         let from_edge = begins_early(&columns, size.width) || begins_early(&rows, size.height);
-        let is_filled = count >= FEW_EVENTS && from_edge && fills(pixels, size);
+        let is_filled = count >= FEW_EVENTS && from_edge && fills(pixels.map(|(pixel, _)| pixel), size);
         Self { size, count, holes, from_edge, is_filled }
     }
 

@@ -14,7 +14,7 @@ use super::{
 use crate::error::Parsed;
 
 pub(super) const ASPECTS_DIFFER: &str =
-    "their aspect ratios differ, so crop them to one view or align them with a homography first";
+    "their aspect ratios differ, so crop them to one view, with --crop-events or --crop-frames, or give a --homography";
 
 /// Events that reach this far across the frame may lack only a dead border.
 const NEARLY_ALL: f64 = 0.95;

@@ -3,6 +3,7 @@
 use evsharp_core::Size;
 
 use super::{Point, inside};
+use crate::error::Parsed;
 
 /// A tally of how coordinates fit a sensor.
 pub(crate) struct Misfit {
@@ -20,20 +21,20 @@ impl Misfit {
         Self { sensor, total: 0, outside: 0, outside_if_swapped: 0, least, most }
     }
 
-    pub(super) fn of(points: impl Iterator<Item = Point>, sensor: Size) -> Self {
+    pub(super) fn of(places: &[(Point, usize)], sensor: Size) -> Self {
         let mut misfit = Self::new(sensor);
-        for (x, y) in points.map(Point::rounded) {
-            misfit.place(x, y);
+        for &(point, count) in places {
+            misfit.place(point.rounded(), count);
         }
         misfit
     }
 
-    /// Counts an event, and gives its pixel if it has one.
-    pub(crate) fn place(&mut self, x: i64, y: i64) -> Option<(u16, u16)> {
+    /// Counts the events at a place, and gives its pixel if it has one.
+    pub(crate) fn place(&mut self, (x, y): (i64, i64), count: usize) -> Option<(u16, u16)> {
         let pixel = inside((x, y), self.sensor);
-        self.total += 1;
-        self.outside += usize::from(pixel.is_none());
-        self.outside_if_swapped += usize::from(inside((y, x), self.sensor).is_none());
+        self.total += count;
+        self.outside += count * usize::from(pixel.is_none());
+        self.outside_if_swapped += count * usize::from(inside((y, x), self.sensor).is_none());
         self.least = (self.least.0.min(x), self.least.1.min(y));
         self.most = (self.most.0.max(x), self.most.1.max(y));
         pixel
@@ -46,6 +47,16 @@ impl Misfit {
 
     pub(super) fn is_many(&self) -> bool {
         self.outside > self.few()
+    }
+
+    /// Fails if many lie outside, with the likely remedy.
+    pub(super) fn check(&self) -> Parsed<()> {
+        let remedy = match self.is_swapped() {
+            _ if !self.is_many() => return Ok(()),
+            true => "name the columns in their real order, in the header or with --columns",
+            false => "give the sensor's size with --sensor WxH, and with --crop-events the part that the frames show",
+        };
+        Err(format!("{}; {remedy}", self.describe()))
     }
 
     pub(crate) fn is_swapped(&self) -> bool {

@@ -6,18 +6,20 @@ pub(crate) mod infer;
 mod lattice;
 mod misfit;
 mod pitch;
+mod warp;
 
 use std::cell::LazyCell;
 
-use evsharp_core::Size;
+use evsharp_core::{Event, Size};
 
 use self::lattice::Lattice;
 pub(crate) use self::{
     change::{Change, SLIGHTLY},
     extent::Extent,
     misfit::Misfit,
+    warp::Warp,
 };
-use crate::error::Parsed;
+use crate::{error::Parsed, limits};
 
 /// An event's coordinates are 16 bits.
 pub(crate) const LONGEST_SIDE: usize = 1 << 16;
@@ -27,6 +29,12 @@ pub(crate) const LONGEST_SIDE: usize = 1 << 16;
 pub(crate) struct Point {
     pub(crate) x: f32,
     pub(crate) y: f32,
+}
+
+impl From<&Event> for Point {
+    fn from(event: &Event) -> Self {
+        Self { x: event.x.into(), y: event.y.into() }
+    }
 }
 
 impl Point {
@@ -59,7 +67,7 @@ fn scale(from: Size, to: Size) -> [f64; 2] {
 }
 
 /// Whether some ratio takes `frame` to within a pixel of `sensor` on both axes.
-fn same_aspect(frame: Size, sensor: Size) -> bool {
+pub(crate) fn same_aspect(frame: Size, sensor: Size) -> bool {
     (sensor.width * frame.height).abs_diff(sensor.height * frame.width) < frame.width + frame.height
 }
 
@@ -78,27 +86,35 @@ pub(crate) struct Grid {
 }
 
 impl Grid {
-    /// Finds the grid of `points` under frames of size `frame`, or checks the one `declared`.
+    /// The grid of a sensor whose `places` are its own pixels.
+    pub(crate) fn own(places: &[(Point, usize)], sensor: Size, notes: &mut Vec<String>) -> Parsed<Self> {
+        limits::sensor(sensor.width as u64, sensor.height as u64)?;
+        let misfit = Misfit::of(places, sensor);
+        misfit.check()?;
+        notes.extend(misfit.warning());
+        Ok(Self { sensor, scale: [1.0; 2], origin: [0.0; 2] })
+    }
+
+    /// Finds the grid of `places`, each with its number of events, under frames of size `frame`, or checks the one `declared`.
     ///
     /// `change` is called only where the points alone leave doubt. What the user should know goes to `notes`.
     pub(crate) fn fit(
-        points: impl Iterator<Item = Point> + Clone,
+        places: &[(Point, usize)],
         frame: Size,
         declared: Option<Size>,
         change: impl FnOnce() -> Option<Change>,
         notes: &mut Vec<String>,
     ) -> Parsed<Self> {
         let limit = declared.unwrap_or(frame);
-        if limit.width.min(limit.height) == 0 || limit.width.max(limit.height) > LONGEST_SIDE {
-            return Err(format!("a sensor of {limit} is not possible: each side is 1 to {LONGEST_SIDE} pixels"));
-        }
+        limits::sensor(limit.width as u64, limit.height as u64)?;
+        let (counted, points) = (places.iter().copied(), places.iter().map(|&(point, _)| point));
         if !same_aspect(frame, limit) {
             return Err(format!("the sensor is {limit} and the frames are {frame}: {}", infer::ASPECTS_DIFFER));
         }
         let change = LazyCell::new(change);
         let favours =
             |sensor, rival, margin| change.as_ref().is_some_and(|change| change.favours(sensor, rival, margin));
-        let mut misfit = Misfit::of(points.clone(), limit);
+        let mut misfit = Misfit::of(places, limit);
         let are_whole = points.clone().all(Point::is_whole);
         let lattice = are_whole.then(|| Lattice::find(points.clone(), frame)).flatten();
         let pitch =
@@ -114,13 +130,13 @@ impl Grid {
             }
             let ratio = scale(limit, frame)[0];
             if misfit.is_many() || pitch.is_some_and(|pitch| (pitch - ratio).abs() < (pitch - 1.0).abs()) {
-                (space, misfit) = (frame, Misfit::of(points.clone(), frame));
+                (space, misfit) = (frame, Misfit::of(places, frame));
             }
         } else if misfit.begins_at_one() {
             let origin = [1.0; 2];
             let mut inferred = Vec::new();
             let sensor = declared.or_else(|| {
-                let extent = Extent::of(points.clone().map(|point| point.minus(origin)), frame, 1.0);
+                let extent = Extent::of(counted.clone().map(|(point, count)| (point.minus(origin), count)), frame, 1.0);
                 // Events that stop at the corner of a usual grid as they stand lack only their first lines.
                 let unmoved = Size::new(extent.size.width + 1, extent.size.height + 1);
                 let is_usual = infer::usual_grids(frame).any(|grid| grid == unmoved);
@@ -132,17 +148,11 @@ impl Grid {
                 return Ok(Self { sensor, scale: [1.0; 2], origin });
             }
         }
-        if misfit.is_many() {
-            let remedy = match misfit.is_swapped() {
-                true => "name the columns in their real order, in the header or with --columns",
-                false => "give the sensor's size with --sensor WxH, or crop the events to the frames' view",
-            };
-            return Err(format!("{}; {remedy}", misfit.describe()));
-        }
+        misfit.check()?;
         if declared.is_none() {
-            space = infer::sensor(&Extent::of(points.clone(), frame, pitch.unwrap_or(1.0)), frame, favours, notes)?;
+            space = infer::sensor(&Extent::of(counted, frame, pitch.unwrap_or(1.0)), frame, favours, notes)?;
             if space != frame {
-                misfit = Misfit::of(points, space);
+                misfit = Misfit::of(places, space);
             }
         }
         notes.extend(misfit.warning());
@@ -156,7 +166,17 @@ impl Grid {
         Ok(Self { sensor, scale, origin: lattice.map_or([0.0; 2], |lattice| lattice.offset(scale)) })
     }
 
+    /// The same as [`Grid::place`], and quicker for a camera's own grid.
+    #[inline]
+    pub(crate) fn place_event(&self, event: &Event) -> Option<(u16, u16)> {
+        match self.scale == [1.0; 2] && self.origin == [0.0; 2] {
+            true => inside((event.x.into(), event.y.into()), self.sensor),
+            false => self.place(event.into()),
+        }
+    }
+
     /// The sensor's pixel at `point`, if there is one.
+    #[inline]
     pub(crate) fn place(&self, point: Point) -> Option<(u16, u16)> {
         inside(point.minus(self.origin).scaled(self.scale), self.sensor)
     }

@@ -8,10 +8,9 @@ use super::Point;
 
 /// The pitch along the coarser axis, or `None` if the events are too sparse to tell.
 pub(super) fn measure(points: impl Iterator<Item = Point>) -> Option<f64> {
-    const MOST_EVENTS: usize = 2_000_000;
     const FEWEST_PLACES: usize = 16;
 
-    let mut places: Vec<Point> = points.take(MOST_EVENTS).collect();
+    let mut places: Vec<Point> = points.collect();
     places.sort_unstable_by(|a, b| a.x.total_cmp(&b.x).then(a.y.total_cmp(&b.y)));
     places.dedup();
     if places.len() < FEWEST_PLACES {

@@ -6,9 +6,13 @@ use std::{
     path::Path,
 };
 
-use zip::{ZipArchive, result::ZipError};
+use flate2::read::DeflateDecoder;
+use zip::{CompressionMethod, ZipArchive, result::ZipError};
 
-use crate::error::Parsed;
+use crate::{
+    error::{Described, Parsed},
+    stream::window::{Window, file_at},
+};
 
 /// The most bytes that one member may unpack to.
 const LARGEST_MEMBER: u64 = 4 << 30;
@@ -34,6 +38,26 @@ impl Archive {
     pub(crate) fn folder_of(&self, file: &str) -> Option<String> {
         let mut names = self.zip.file_names().flatten();
         names.find_map(|name| name.strip_suffix(file).filter(|folder| folder.ends_with('/')).map(str::to_owned))
+    }
+
+    /// The names of its members.
+    pub(crate) fn names(&self) -> Vec<String> {
+        self.zip.file_names().flatten().map(|name| name.to_string()).collect()
+    }
+
+    /// A view of a member of the file at `path`, which may be of any size. It is not verified.
+    pub(crate) fn window(&mut self, path: &Path, name: &str) -> Parsed<Window> {
+        let index = self.zip.index_for_name(name).ok_or("it is missing")?;
+        let member = self.zip.by_index(index).described()?;
+        let (path, start, length) = (path.to_owned(), member.data_start().unwrap_or(0), member.compressed_size());
+        let from = move |offset: u64| {
+            file_at(&path, start + offset.min(length)).map(|file| file.take(length.saturating_sub(offset)))
+        };
+        match member.compression() {
+            CompressionMethod::Stored => Window::new(move |offset| Ok((Box::new(from(offset)?), offset))),
+            _ => Window::new(move |_| Ok((Box::new(DeflateDecoder::new(from(0)?)), 0))),
+        }
+        .described()
     }
 
     /// At most the first `length` bytes of a member, unverified, or `None` if there is no such member.

@@ -16,6 +16,7 @@ pub(crate) enum Number {
 }
 
 impl Number {
+    #[inline]
     pub(crate) fn to_f64(self) -> f64 {
         match self {
             // The narrow conversion is one instruction, and the wide one a library call.
@@ -47,7 +48,7 @@ pub(crate) enum Element {
 }
 
 impl Element {
-    fn of(kind: &TypeStr) -> Parsed<Self> {
+    pub(crate) fn of(kind: &TypeStr) -> Parsed<Self> {
         match (kind.type_char(), kind.size_field() as usize) {
             (TypeChar::Bool | TypeChar::Uint, width @ 1..=8) => Ok(Self::Unsigned(width)),
             (TypeChar::Int, width @ 1..=8) => Ok(Self::Signed(width)),
@@ -68,11 +69,12 @@ impl Element {
     }
 
     /// The number at `index`, which must lie within `data`.
+    #[inline(always)]
     pub(crate) fn read(self, data: &[u8], index: usize, big_endian: bool) -> Number {
-        let bytes = data[index * self.width()..][..self.width()].iter();
-        let append = |bits: u64, &byte: &u8| bits << 8 | u64::from(byte);
-        let bits = if big_endian { bytes.fold(0, append) } else { bytes.rev().fold(0, append) };
-        let unused = 64 - 8 * self.width();
+        let (bytes, unused) = (&data[index * self.width()..], 64 - 8 * self.width());
+        let word = bytes.first_chunk().copied();
+        let word = word.unwrap_or_else(|| std::array::from_fn(|at| bytes.get(at).copied().unwrap_or(0)));
+        let bits = if big_endian { u64::from_be_bytes(word) } else { u64::from_le_bytes(word) << unused } >> unused;
         match self {
             Self::Unsigned(_) => Number::Integer(bits.into()),
             Self::Signed(_) => Number::Integer(((bits << unused) as i64 >> unused).into()),
@@ -188,7 +190,8 @@ fn pickled_bytes<'a>(pickle: &Pickle<'a>, id: Id) -> Option<Cow<'a, [u8]>> {
     pickle.text(text)?.chars().map(|letter| u8::try_from(letter).ok()).collect::<Option<Vec<_>>>().map(Cow::Owned)
 }
 
-fn split_npy(mut bytes: &[u8]) -> Parsed<(NpyHeader, &[u8])> {
+/// The header of an `.npy` file, and the bytes after it.
+pub(crate) fn split_npy(mut bytes: &[u8]) -> Parsed<(NpyHeader, &[u8])> {
     if !header_is_modest(bytes) {
         return Err("it is not a NumPy array of plain numbers, or its header is damaged".into());
     }
@@ -205,9 +208,23 @@ fn header_is_modest(npy: &[u8]) -> bool {
         _ => return false,
     };
     let Some(text) = rest.get(..length as usize).filter(|text| text.len() <= 4096) else { return false };
-    let brackets = text.iter().filter(|byte| b"([{".contains(byte)).count();
+    let (mut depth, mut deepest, mut in_text, mut digits, mut hexadecimal) = (0_u32, 0, false, 0, false);
+    for &byte in text {
+        match byte {
+            b'\'' => in_text = !in_text,
+            // These would make the parser see other texts than this loop does.
+            b'"' | b'\\' => return false,
+            _ if in_text => {}
+            b'(' | b'[' | b'{' => depth += 1,
+            b')' | b']' | b'}' => depth = depth.saturating_sub(1),
+            b'0'..=b'9' => digits += 1,
+            b'x' | b'X' => hexadecimal = true,
+            _ => {}
+        }
+        deepest = deepest.max(depth);
+    }
+    // Records are a list of tuples in a dictionary.
+    let is_shallow = deepest <= 3;
     // Fewer than 20 decimal digits cannot multiply to 2^64.
-    let digits = text.iter().filter(|byte| byte.is_ascii_digit()).count();
-    let hexadecimal = text.iter().any(|byte| byte.eq_ignore_ascii_case(&b'x'));
-    brackets <= 2 && digits < 20 && !hexadecimal
+    is_shallow && digits < 20 && !hexadecimal
 }

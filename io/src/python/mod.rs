@@ -7,6 +7,6 @@ mod pickler;
 mod unpickler;
 
 pub(crate) use archive::Archive;
-pub(crate) use array::{Array, Element, Number, npy_shape, pickled_dictionary};
+pub(crate) use array::{Array, Element, Number, npy_shape, pickled_dictionary, split_npy};
 pub(crate) use pickle::{Id, Pickle, Value};
 pub(crate) use pickler::{Column, dictionary_npy};

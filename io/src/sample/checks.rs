@@ -48,12 +48,17 @@ pub(super) fn scale_factor(scale: f64, sensor: Size, frames: [&Image; 2], events
             "frames of {frame} do not divide by scale_factor {scale}, so the {sensor} sensor is stretched over them"
         ));
     }
-    let points = events.iter().map(|event| Point { x: event.x.into(), y: event.y.into() });
+    let points = events.iter().map(Point::from);
     let change = LazyCell::new(|| Change::between(frames[0], frames[1], points.clone()));
     let favours = |grid, rival, margin| change.as_ref().is_some_and(|change| change.favours(grid, rival, margin));
     // The size is stated, so only a definite other answer counts against it.
-    let shown =
-        infer::sensor(&Extent::of(points.clone(), sensor, 1.0), sensor, favours, &mut Vec::new()).unwrap_or(sensor);
+    let shown = infer::sensor(
+        &Extent::of(points.clone().map(|point| (point, 1)), sensor, 1.0),
+        sensor,
+        favours,
+        &mut Vec::new(),
+    )
+    .unwrap_or(sensor);
     let gives_shown = |ratio: &usize| shown == Size::new(frame.width / ratio, frame.height / ratio);
     if let Some(ratio) = (2..=16).find(gives_shown).filter(|_| shown != sensor) {
         let doubt = format!(

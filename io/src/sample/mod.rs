@@ -2,6 +2,7 @@
 
 mod checks;
 mod outline;
+mod pack;
 mod write;
 
 use std::{
@@ -12,15 +13,17 @@ use std::{
 use evsharp_core::{Colour, Event, Size, Span};
 
 use crate::{
-    Error, Image, Pixels, ReadOptions, Recording, Result, TimeUnit, clock, coverage,
+    Coverage, Error, Image, Pixels, ReadOptions, Recording, Result, TimeUnit, clock,
     error::{InFile, Parsed},
+    formats::{self, numpy::is_zip},
+    frames::{Frames, same_format},
     grid::Misfit,
     polarity::Polarities,
     python::{Archive, Array, Number, pickled_dictionary},
-    recording::{Frame, same_format},
 };
 
 pub use outline::SampleOutline;
+pub use pack::Packing;
 pub use write::NewSample;
 
 /// Two consecutive blurry frames with their events and ground truth.
@@ -49,7 +52,7 @@ impl Sample {
         let path = path.as_ref();
         let mut npz = Npz(Archive::open(path, "an .npz sample").in_file(path)?);
         let mut recording = npz.recording(path).in_file(path)?;
-        recording.warnings.extend(coverage::warnings(&recording));
+        recording.warnings.extend(Coverage::of(&recording)?.warnings(&recording));
         let sharp = npz.sharp_frames(&recording).in_file(path)?;
         Ok(Sample { recording, sharp })
     }
@@ -77,11 +80,22 @@ pub fn samples_in(folder: impl AsRef<Path>) -> Result<Vec<PathBuf>> {
     Ok(samples)
 }
 
+/// Whether a file can only be meant as a sample, since frames come in no other zip file.
+pub(crate) fn looks_like_sample(path: &Path) -> bool {
+    formats::start_of(path).is_ok_and(|start| is_zip(&start))
+}
+
+/// Whether a file is a sample, and not just arrays of events.
+pub(crate) fn has_frames(path: &Path) -> bool {
+    looks_like_sample(path)
+        && Archive::open(path, "").is_ok_and(|npz| npz.names().iter().any(|name| name == "blur1.npy"))
+}
+
 pub(crate) fn read_without_truth(path: &Path, options: &ReadOptions) -> Result<Recording> {
-    let mut npz = Npz(Archive::open(path, "a recording's folder or an .npz sample").in_file(path)?);
+    let mut npz = Npz(Archive::open(path, "an .npz sample").in_file(path)?);
     let mut recording = npz.recording(path).in_file(path)?;
-    if options.sensor.is_some() || options.time_unit.is_some() || options.columns.is_some() {
-        let unused = "--sensor, --time-unit and --columns do not apply to an .npz sample";
+    if *options != ReadOptions::default() {
+        let unused = "the options for reading a recording do not apply to an .npz sample";
         recording.warnings.push(format!("{}: {unused}", path.display()));
     }
     Ok(recording)
@@ -144,11 +158,15 @@ impl Npz {
             colour,
             sensor,
             exposures,
-            events,
+            events: events.into(),
             warnings: warning.iter().chain(&doubts).map(|warning| format!("{}: {warning}", path.display())).collect(),
             path: path.to_owned(),
-            frames: vec![Frame::Decoded(first), Frame::Decoded(second)],
+            frames: Frames::decoded(vec![first, second], path),
+            tables: vec![path.to_owned()],
+            hot_pixels: (0, 0),
+            is_sample: true,
             unit: TimeUnit::Microseconds,
+            unit_is_guessed: false,
         })
     }
 
@@ -171,7 +189,7 @@ impl Npz {
 }
 
 fn missing(key: &str) -> String {
-    format!("key {key} is missing, so this is not a sample")
+    format!("key {key} is missing, so this is not a sample; events alone need --frames")
 }
 
 fn blurry_frame(npy: &[u8]) -> Parsed<Image> {
@@ -249,7 +267,7 @@ fn events(npy: &[u8], sensor: Size, exposures: &[Span]) -> Parsed<(Vec<Event>, O
             return Err(format!("event {index}: x, y or t is not a number, or too large"));
         };
         let brighter = polarities.brighter(p.get(index).to_f64()).map_err(|cause| format!("event {index}: {cause}"))?;
-        if let Some((x, y)) = misfit.place(x, y) {
+        if let Some((x, y)) = misfit.place((x, y), 1) {
             events.push(Event { t, x, y, brighter });
         }
     }

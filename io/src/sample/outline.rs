@@ -8,8 +8,8 @@ use super::{Npz, frame_format, missing};
 use crate::{
     Result,
     error::{InFile, Parsed},
+    frames::same_format,
     python::{Archive, npy_shape},
-    recording::same_format,
 };
 
 /// Enough for the longest `.npy` header that is read.

@@ -10,10 +10,10 @@ use npyz::{AutoSerialize, WriterBuilder};
 use zip::{CompressionMethod, ZipWriter, write::SimpleFileOptions};
 
 use crate::{
-    Image, Result,
+    Image, Pixels, Result,
     error::{InFile, Parsed},
+    frames::same_format,
     python::{Column, dictionary_npy},
-    recording::same_format,
     write_atomically,
 };
 
@@ -33,7 +33,7 @@ pub struct NewSample<'a> {
 }
 
 impl NewSample<'_> {
-    /// Writes a compressed `.npz` file, whole or not at all. Images are rounded to 8 bits.
+    /// Writes a compressed `.npz` file, whole or not at all. Float images are rounded to 8 bits.
     pub fn write(&self, path: impl AsRef<Path>) -> Result<()> {
         let path = path.as_ref();
         let mut zip = ZipWriter::new(Cursor::new(Vec::new()));
@@ -51,14 +51,14 @@ impl NewSample<'_> {
         let shape = [model.colour.channels(), model.size.height, model.size.width];
         let mut arrays = vec![("scale_factor".into(), self.scale_factor()?), ("events".into(), self.events()?)];
         for (number, (frame, exposure)) in (1..).zip(self.frames.iter().zip(self.exposures)) {
-            arrays.push((format!("blur{number}"), npy(&shape, planes(frame, model)?)?));
+            arrays.push((format!("blur{number}"), planes(&shape, [frame].into_iter(), model)?));
             arrays.push((format!("exp_start{number}"), npy(&[], [exposure.start])?));
             arrays.push((format!("exp_end{number}"), npy(&[], [exposure.end])?));
         }
         if !self.sharp.is_empty() {
-            let images = self.sharp.iter().map(|(image, _)| planes(image, model)).collect::<Parsed<Vec<_>>>()?;
+            let images = self.sharp.iter().map(|(image, _)| image);
             let (count, times) = ([self.sharp.len()], self.sharp.iter().map(|&(_, time)| time));
-            arrays.push(("sharp_imgs".into(), npy(&[&count[..], &shape].concat(), images.concat())?));
+            arrays.push(("sharp_imgs".into(), planes(&[&count[..], &shape].concat(), images, model)?));
             arrays.push(("sharp_timestamps".into(), npy(&count, times)?));
         }
         Ok(arrays)
@@ -66,17 +66,11 @@ impl NewSample<'_> {
 
     fn scale_factor(&self) -> Parsed<Vec<u8>> {
         let (frame, sensor) = (self.frames[0].size, self.sensor);
-        let has_the_shape = frame.width * sensor.height == frame.height * sensor.width;
-        if !(has_the_shape && (1..=frame.area()).contains(&sensor.area())) {
-            return Err(format!("no scale_factor of 1 or more makes a sensor of {sensor} from frames of {frame}"));
+        match scale_factor(frame, sensor) {
+            Some(scale) if scale.fract() == 0.0 => npy(&[], [scale as i64]),
+            Some(scale) => npy(&[], [scale]),
+            None => Err(format!("no scale_factor of 1 or more makes a sensor of {sensor} from frames of {frame}")),
         }
-        if frame.width.is_multiple_of(sensor.width) {
-            return npy(&[], [(frame.width / sensor.width) as i64]);
-        }
-        let (whole, part) = (frame.width as f64, sensor.width as f64);
-        let scale = whole / part;
-        // Readers round `frame / scale` down, so a scale that was rounded up would cost the sensor a row and a column.
-        npy(&[], [if scale.mul_add(part, -whole) > 0.0 { scale.next_down() } else { scale }])
     }
 
     fn events(&self) -> Parsed<Vec<u8>> {
@@ -98,16 +92,36 @@ impl NewSample<'_> {
     }
 }
 
-/// The BGR planes of an image, which must be like `model`.
-fn planes(image: &Image, model: &Image) -> Parsed<Vec<u8>> {
-    same_format((image.size, image.colour), (model.size, model.colour))?;
-    let (values, channels) = (image.to_floats(), image.colour.channels());
-    if values.len() != image.size.area() * channels {
-        return Err(format!("{} values do not make a {} image of {channels} channels", values.len(), image.size));
+/// The ratio from which readers, who round `frame / ratio` down, get `sensor`.
+pub(super) fn scale_factor(frame: Size, sensor: Size) -> Option<f64> {
+    let axes =
+        [(frame.width, sensor.width), (frame.height, sensor.height)].map(|(whole, part)| (whole as f64, part as f64));
+    // A ratio that was rounded up would cost the sensor a row or a column.
+    let largest = |(whole, part): (f64, f64)| {
+        if (whole / part).mul_add(part, -whole) > 0.0 { (whole / part).next_down() } else { whole / part }
+    };
+    let scale = largest(axes[0]).min(largest(axes[1]));
+    (scale >= 1.0 && sensor.area() > 0 && axes.iter().all(|(whole, part)| (whole / scale).floor() == *part))
+        .then_some(scale)
+}
+
+/// An array of the BGR planes of `images`, which must be like `model`. It keeps the fractions of 16-bit ones.
+fn planes<'a>(shape: &[usize], images: impl Iterator<Item = &'a Image>, model: &Image) -> Parsed<Vec<u8>> {
+    let (mut planes, channels) = (Vec::new(), model.colour.channels());
+    for image in images {
+        same_format((image.size, image.colour), (model.size, model.colour))?;
+        let values = image.to_floats();
+        if values.len() != image.size.area() * channels {
+            return Err(format!("{} values do not make a {} image of {channels} channels", values.len(), image.size));
+        }
+        planes.extend((0..channels).rev().flat_map(|channel| values[channel..].iter().step_by(channels)));
     }
-    let mut levels = vec![0; values.len()];
-    SamplesMut::U8(&mut levels).copy_from(&values);
-    Ok((0..channels).rev().flat_map(|channel| levels[channel..].iter().step_by(channels)).copied().collect())
+    if let Pixels::U16(_) = model.pixels {
+        return npy(shape, planes.iter().map(|value: &f32| 255.0 * value));
+    }
+    let mut levels = vec![0; planes.len()];
+    SamplesMut::U8(&mut levels).copy_from(&planes);
+    npy(shape, levels)
 }
 
 fn npy<T: AutoSerialize>(shape: &[usize], values: impl IntoIterator<Item = T>) -> Parsed<Vec<u8>> {

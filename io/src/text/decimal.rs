@@ -6,6 +6,14 @@ use crate::{TimeUnit, clock};
 
 const PLACES: u32 = 9;
 const BILLION: i128 = 10_i128.pow(PLACES);
+const POWERS: [u64; 20] = {
+    let (mut powers, mut exponent) = ([1; 20], 1);
+    while exponent < powers.len() {
+        powers[exponent] = 10 * powers[exponent - 1];
+        exponent += 1;
+    }
+    powers
+};
 
 /// A number to nine decimal places, which is finer than a microsecond in every unit.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
@@ -32,52 +40,89 @@ impl Decimal {
     }
 
     /// Parses `-12`, `0.5`, `1.6e+09` and the like. With `decimal_comma`, `0,5` too.
-    #[inline]
     pub(crate) fn parse(text: &[u8], decimal_comma: bool) -> Option<Self> {
+        Self::parse_start(text, decimal_comma).and_then(|(value, rest)| rest.is_empty().then_some(value))
+    }
+
+    /// The number that `text` starts with, and what follows it.
+    #[inline(always)]
+    pub(super) fn parse_start(text: &[u8], decimal_comma: bool) -> Option<(Self, &[u8])> {
+        // Polarities of -1 and 1 are as good as random, so the sign takes no branch.
+        let is_negative = *text.first()? == b'-';
+        let unsigned = &text[usize::from(is_negative)..];
+        let (whole, rest) = leading_digits(unsigned);
         // Nearly every field is a short run of digits, with or without a fraction.
-        let (whole, rest) = leading_digits(text);
-        match (text.len() - rest.len(), rest) {
-            (1..=18, []) => return Some(Self { floor: whole as i64, billionths: 0 }),
-            (1..=18, [b'.', fraction @ ..]) if fraction.len() <= PLACES as usize => {
-                if let (digits, []) = leading_digits(fraction) {
-                    let billionths = digits as u32 * 10_u32.pow(PLACES - fraction.len() as u32);
-                    return Some(Self { floor: whole as i64, billionths });
+        if let 1..=18 = unsigned.len() - rest.len() {
+            let is_point = |byte: u8| byte == b'.' || decimal_comma && byte == b',';
+            match *rest {
+                [point, ref fraction @ ..] if is_point(point) => {
+                    let (digits, rest) = leading_digits(fraction);
+                    if let places @ 1..=9 = fraction.len() - rest.len()
+                        && !matches!(rest, [b'e' | b'E', ..])
+                    {
+                        let billionths = (digits * POWERS[9 - places]) as u32;
+                        return Some((Self { floor: whole as i64, billionths }.with_sign(is_negative), rest));
+                    }
                 }
+                [b'e' | b'E', ..] => {}
+                _ => return Some((Self::whole(whole as i64 * (1 - 2 * i64::from(is_negative))), rest)),
             }
-            _ => {}
         }
         Self::parse_any(text, decimal_comma)
     }
 
-    fn parse_any(text: &[u8], decimal_comma: bool) -> Option<Self> {
-        let (sign, text) = match text {
-            [b'-', rest @ ..] => (-1, rest),
-            [b'+', rest @ ..] => (1, rest),
-            _ => (1, text),
-        };
-        let (whole, rest) = split_digits(text);
+    fn parse_any(text: &[u8], decimal_comma: bool) -> Option<(Self, &[u8])> {
+        let (is_negative, text) = split_sign(text);
+        let (mut mantissa, rest) = leading_digits(text);
+        let whole = &text[..text.len() - rest.len()];
         let (fraction, rest) = match rest {
             [b'.', rest @ ..] => split_digits(rest),
-            [b',', rest @ ..] if decimal_comma && !rest.is_empty() => split_digits(rest),
+            [b',', rest @ ..] if decimal_comma && rest.first().is_some_and(u8::is_ascii_digit) => split_digits(rest),
             _ => (&[][..], rest),
         };
-        let exponent: i16 = match rest {
+        let (exponent, rest) = match rest {
             _ if whole.is_empty() && fraction.is_empty() => return None,
-            [] => 0,
-            [b'e' | b'E', exponent @ ..] => str::from_utf8(exponent).ok()?.parse().ok()?,
-            _ => return None,
+            [b'e' | b'E', rest @ ..] => {
+                let (is_negative, digits) = split_sign(rest);
+                let (size, rest) = leading_digits(digits);
+                let size = (1..=4).contains(&(digits.len() - rest.len())).then_some(size as i64)?;
+                (if is_negative { -size } else { size }, rest)
+            }
+            _ => (0, rest),
         };
-        let kept = usize::try_from(whole.len() as i64 + i64::from(exponent) + i64::from(PLACES)).unwrap_or(0);
+        let magnitude = match usize::try_from(fraction.len() as i64 - exponent) {
+            // As `numpy.savetxt` writes it.
+            Ok(places @ ..=19) if whole.len() + fraction.len() <= 19 => {
+                mantissa = mantissa * POWERS[fraction.len()] + leading_digits(fraction).0;
+                let part = mantissa % POWERS[places];
+                let billionths = if places > 9 { part / POWERS[places - 9] } else { part * POWERS[9 - places] };
+                Self { floor: (mantissa / POWERS[places]).try_into().ok()?, billionths: billionths as u32 }
+            }
+            _ => Self::from_digits(whole.iter().chain(fraction), whole.len() as i64 + exponent)?,
+        };
+        Some((magnitude.with_sign(is_negative), rest))
+    }
+
+    /// The number that has `before_point` of its `digits` before the point.
+    fn from_digits<'a>(digits: impl Iterator<Item = &'a u8>, before_point: i64) -> Option<Self> {
+        let kept = usize::try_from(before_point + i64::from(PLACES)).unwrap_or(0);
         let mut billionths: i128 = 0;
-        for digit in whole.iter().chain(fraction).chain(std::iter::repeat(&b'0')).take(kept) {
+        for digit in digits.chain(std::iter::repeat(&b'0')).take(kept) {
             billionths = billionths * 10 + i128::from(digit - b'0');
             if billionths > i128::from(i64::MAX) * BILLION {
                 return None;
             }
         }
-        let billionths = sign * billionths;
-        let floor = billionths.div_euclid(BILLION);
-        Some(Self { floor: floor as i64, billionths: (billionths - floor * BILLION) as u32 })
+        Some(Self { floor: (billionths / BILLION) as i64, billionths: (billionths % BILLION) as u32 })
+    }
+
+    #[inline(always)]
+    fn with_sign(self, is_negative: bool) -> Self {
+        match (is_negative, self.billionths) {
+            (false, _) => self,
+            (true, 0) => Self::whole(-self.floor),
+            (true, billionths) => Self { floor: -self.floor - 1, billionths: BILLION as u32 - billionths },
+        }
     }
 
     fn in_billionths(self) -> i128 {
@@ -88,8 +133,14 @@ impl Decimal {
         self.billionths == 0
     }
 
+    #[inline]
     pub(crate) fn to_f64(self) -> f64 {
-        self.floor as f64 + f64::from(self.billionths) / 1e9
+        if self.is_whole() { self.floor as f64 } else { self.floor as f64 + f64::from(self.billionths) / 1e9 }
+    }
+
+    #[inline]
+    pub(crate) fn to_f32(self) -> f32 {
+        self.to_f64() as f32
     }
 
     /// The difference, taken before rounding.
@@ -100,6 +151,7 @@ impl Decimal {
     /// The nearest microsecond, unless it is out of range.
     ///
     /// Nearest, because a float printed in full falls just short of its microsecond half of the time.
+    #[inline]
     pub(crate) fn to_microseconds(self, unit: TimeUnit) -> Option<i64> {
         let (floor, billionths) = (self.floor, i64::from(self.billionths));
         let scaled = |per_unit: i64| {
@@ -125,14 +177,36 @@ impl fmt::Display for Decimal {
 }
 
 /// The value of the digits at the start, which wraps if there are over 19, and the text after them.
-#[inline]
+#[inline(always)]
 fn leading_digits(mut text: &[u8]) -> (u64, &[u8]) {
+    const EACH: u64 = u64::from_le_bytes([1; 8]);
     let mut value: u64 = 0;
+    // Eight bytes at once, since a loop over digits mispredicts its end at nearly every coordinate.
+    while let Some(word) = text.first_chunk() {
+        let digits = u64::from_le_bytes(*word) ^ (0x30 * EACH);
+        let others = (((digits & (0x7f * EACH)) + 0x76 * EACH) | digits) & (0x80 * EACH);
+        let count = others.trailing_zeros() as usize / 8;
+        let digits = digits.unbounded_shl(64 - 8 * count as u32);
+        let pairs = (digits.wrapping_mul(10) + (digits >> 8)) & 0x00ff_00ff_00ff_00ff;
+        let fours = (pairs.wrapping_mul(100) + (pairs >> 16)) & 0x0000_ffff_0000_ffff;
+        let all = (fours.wrapping_mul(10_000) + (fours >> 32)) & 0xffff_ffff;
+        (value, text) = (value.wrapping_mul(POWERS[count]).wrapping_add(all), &text[count..]);
+        if count < 8 {
+            return (value, text);
+        }
+    }
     while let [digit @ b'0'..=b'9', rest @ ..] = text {
         value = value.wrapping_mul(10).wrapping_add(u64::from(digit - b'0'));
         text = rest;
     }
     (value, text)
+}
+
+fn split_sign(text: &[u8]) -> (bool, &[u8]) {
+    match text {
+        [sign @ (b'-' | b'+'), rest @ ..] => (*sign == b'-', rest),
+        _ => (false, text),
+    }
 }
 
 fn split_digits(text: &[u8]) -> (&[u8], &[u8]) {
@@ -158,6 +232,9 @@ mod tests {
             ("7.", "7"),
             ("1e-05", "0.00001"),
             ("3e-300", "0"),
+            ("-1.230000000000000071e+01", "-12.3"),
+            ("12345678", "12345678"),
+            ("-99999999.00000001", "-99999999.00000001"),
             ("0000000000000000000000012", "12"),
         ] {
             assert_eq!(parse(text).unwrap().to_string(), exact);

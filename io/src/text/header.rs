@@ -8,9 +8,9 @@ pub(crate) struct Header {
 }
 
 impl Header {
-    pub(super) fn new(fields: &[Vec<u8>]) -> Self {
-        let column = |field: &Vec<u8>| {
-            let text = String::from_utf8_lossy(field).to_lowercase();
+    pub(crate) fn new<Name: AsRef<[u8]>>(fields: &[Name]) -> Self {
+        let column = |field: &Name| {
+            let text = String::from_utf8_lossy(field.as_ref()).to_lowercase();
             // A micro sign in a legacy encoding must not turn "µs" into "s".
             let text = text.replace(char::REPLACEMENT_CHARACTER, "u");
             let mut words: Vec<_> =

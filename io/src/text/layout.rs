@@ -11,6 +11,8 @@ const DELIMITERS: [u8; 5] = *b"\t;,| ";
 pub(crate) struct Schema {
     /// For each column that the table may have, the names that it goes by.
     pub(crate) names: &'static [&'static [&'static str]],
+    /// How many of those a header has at least.
+    pub(crate) least_names: usize,
     /// Whether a line can only be a row.
     pub(crate) is_row: fn(&Line) -> bool,
 }
@@ -81,7 +83,7 @@ impl Layout {
                 let header = Header::new(&names.fields);
                 // Prose may hold a name or two by chance. A header with only a few is kept, to say what it lacks.
                 let is_prose = (is_comment || names.delimiter == b' ') && header.width() > known(&header) + 1;
-                let least = if is_prose { 4 } else { 2 }.max(layout.header.as_ref().map_or(0, known));
+                let least = if is_prose { 4 } else { schema.least_names }.max(layout.header.as_ref().map_or(0, known));
                 if known(&header) >= least && !(is_comment && rows_are_due) {
                     plain_header_delimiter = (!is_comment).then_some(names.delimiter);
                     (layout.header, layout.header_fields) = (Some(header), names.fields);

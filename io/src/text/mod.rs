@@ -3,6 +3,7 @@
 mod decimal;
 mod header;
 mod layout;
+mod plain;
 mod table;
 
 pub(crate) use decimal::Decimal;

@@ -3,49 +3,69 @@
 use std::{
     fmt::Display,
     fs::File,
-    io::{BufReader, Chain, Cursor, Read},
+    io::{self, BufReader, Read, Seek, SeekFrom},
     path::{Path, PathBuf},
 };
 
-use encoding_rs_io::{DecodeReaderBytes, DecodeReaderBytesBuilder};
+use encoding_rs::{Encoding, UTF_8};
+use encoding_rs_io::DecodeReaderBytesBuilder;
 
 use super::{
     Decimal, Header, Schema,
     layout::{self, Layout, is_line_break},
+    plain,
 };
 use crate::{
-    Error, Result,
-    error::{InFile, Parsed, quoted},
+    error::{Described, Parsed, quoted},
+    stream::window::{Opened, Window, file_at},
 };
 
-/// The first row must start within this many bytes.
+/// The first row must start within this many bytes, and no row may be much longer.
 const HEAD: usize = 1 << 16;
+/// Plain rows are read this many bytes at a time.
+const BLOCK: usize = 1 << 18;
 
-type Text = DecodeReaderBytes<File, Vec<u8>>;
-
-fn open_text(path: &Path) -> std::io::Result<Text> {
-    Ok(DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(File::open(path)?))
+/// The text from `offset`, or from its start if it has to be transcoded.
+fn open_text(path: &Path, offset: u64) -> io::Result<Opened> {
+    let mut start = Vec::new();
+    File::open(path)?.take(3).read_to_end(&mut start)?;
+    Ok(match Encoding::for_bom(&start).unwrap_or((UTF_8, 0)) {
+        (encoding, mark) if encoding == UTF_8 => (Box::new(file_at(path, mark as u64 + offset)?), offset),
+        _ => (Box::new(DecodeReaderBytesBuilder::new().strip_bom(true).build(File::open(path)?)), 0),
+    })
 }
 
 /// Text that notes its end. `csv` only reads that far for a row that no line break ends.
 struct Watched {
-    text: Text,
+    text: Window,
     has_ended: bool,
+    /// The bytes that were read for the present row.
+    spent: usize,
 }
 
 impl Read for Watched {
-    fn read(&mut self, buffer: &mut [u8]) -> std::io::Result<usize> {
-        self.text.read(buffer).inspect(|&count| self.has_ended = count == 0)
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        if self.spent > 16 * HEAD {
+            return Err(io::Error::other("a row is over a megabyte long, or a quotation mark is never closed"));
+        }
+        self.text.read(buffer).inspect(|&count| (self.has_ended, self.spent) = (count == 0, self.spent + count))
     }
 }
 
-/// An open table.
+impl Seek for Watched {
+    fn seek(&mut self, place: SeekFrom) -> io::Result<u64> {
+        self.has_ended = false;
+        self.text.seek(place)
+    }
+}
+
+/// An open table. Places in it are counted in bytes from the first row's start.
 pub(crate) struct Table {
     pub(crate) layout: Layout,
     path: PathBuf,
-    reader: csv::Reader<Chain<Cursor<Vec<u8>>, Watched>>,
+    reader: csv::Reader<Watched>,
     row: Row,
-    /// Where the latest row ends, counted from the first row's start.
+    /// Where the latest row ends.
     row_end: u64,
 }
 
@@ -58,23 +78,53 @@ pub(crate) struct Row {
 }
 
 impl Table {
-    pub(crate) fn open(path: &Path, schema: &Schema) -> Result<Self> {
-        let mut text = open_text(path).in_file(path)?;
-        let mut head = Vec::new();
-        text.by_ref().take(HEAD as u64).read_to_end(&mut head).in_file(path)?;
-        let layout = Layout::scan(&head, schema);
+    pub(crate) fn open(path: &Path, schema: &Schema) -> Parsed<Self> {
+        let name = path.to_owned();
+        let mut text = Window::new(move |offset| open_text(&name, offset)).described()?;
+        let head = text.at(0, HEAD).described()?;
+        let layout = Layout::scan(head, schema);
         let is_empty = head.len() < HEAD && (layout.header.is_some() || !layout.has_title);
         if layout.first_row.is_none() && !is_empty {
-            return Err(Error::new(path, format!("no header or row was found; it starts with {}", quoted(&head))));
+            return Err(format!("no header or row was found; it starts with {}", quoted(head)));
         }
         let (delimiter, fields) = layout.first_row.as_ref().map_or((b',', 0), |row| (row.delimiter, row.fields.len()));
         let width = layout.header.as_ref().map_or(fields, Header::width);
-        let reader = layout::reader(
-            Cursor::new(head.split_off(layout.offset)).chain(Watched { text, has_ended: false }),
-            delimiter,
-        );
+        let mut reader = layout::reader(Watched { text, has_ended: false, spent: 0 }, delimiter);
+        // Or seeking would first read a row, to have a header.
+        reader.set_byte_headers(csv::ByteRecord::new());
         let row = Row { record: csv::ByteRecord::new(), delimiter, width };
-        Ok(Self { layout, path: path.to_owned(), reader, row, row_end: 0 })
+        let mut table = Self { layout, path: path.to_owned(), reader, row, row_end: 0 };
+        table.seek(0).map(|()| table)
+    }
+
+    /// Makes the row at `position` the next.
+    pub(crate) fn seek(&mut self, position: u64) -> Parsed<()> {
+        let mut place = csv::Position::new();
+        place.set_byte(position);
+        (self.row_end, self.reader.get_mut().spent) = (position, 0);
+        self.reader.seek_raw(SeekFrom::Start(self.layout.offset as u64 + position), place).described()
+    }
+
+    /// Where the next row starts.
+    pub(crate) fn position(&self) -> u64 {
+        self.row_end
+    }
+
+    /// Reads a block of [plain rows](plain::read) from `position`. It gives the place after those that were taken, and
+    /// whether the row there needs [`Table::seek`] and [`Table::next_row`], as the table's end does too.
+    #[inline]
+    pub(crate) fn plain_rows<const N: usize>(
+        &mut self,
+        position: u64,
+        columns: [usize; N],
+        take: impl FnMut([Decimal; N]) -> bool,
+    ) -> Parsed<(u64, bool)> {
+        let block = self.reader.get_mut().text.at(self.layout.offset as u64 + position, BLOCK).described()?;
+        // `csv` stops between the two bytes of a line break.
+        let text = block.strip_prefix(b"\n").unwrap_or(block);
+        let taken = plain::read(text, self.row.delimiter, self.row.width, columns, take);
+        let is_stuck = taken == 0 || block.len() < BLOCK || text[taken..].contains(&b'\n');
+        Ok((position + (block.len() - text.len() + taken) as u64, is_stuck))
     }
 
     /// The latest row.
@@ -84,8 +134,9 @@ impl Table {
 
     /// The next row, passing over comments, blank rows and repeats of the header.
     #[inline]
-    pub(crate) fn next_row(&mut self) -> Result<Option<&Row>> {
-        while self.reader.read_byte_record(&mut self.row.record).in_file(&self.path)? {
+    pub(crate) fn next_row(&mut self) -> Parsed<Option<&Row>> {
+        while self.reader.read_byte_record(&mut self.row.record).map_err(|cause| self.error(cause))? {
+            self.reader.get_mut().spent = 0;
             self.row_end = self.reader.position().byte();
             let bytes = self.row.record.as_slice();
             if self.ends_in_row() && bytes.last().is_some_and(|&byte| is_line_break(byte)) {
@@ -109,9 +160,9 @@ impl Table {
     /// The latest row's line number.
     ///
     /// This reads the file again. Only messages need it, and `csv` miscounts after blank lines and CRLF.
-    fn line(&self) -> std::io::Result<u64> {
+    fn line(&self) -> io::Result<u64> {
         let (mut breaks, mut previous) = (0, 0);
-        for byte in BufReader::new(open_text(&self.path)?.take(self.layout.offset as u64 + self.row_end)).bytes() {
+        for byte in BufReader::new(open_text(&self.path, 0)?.0.take(self.layout.offset as u64 + self.row_end)).bytes() {
             let byte = byte?;
             breaks += u64::from(byte == b'\r' || byte == b'\n' && previous != b'\r');
             previous = byte;
@@ -120,21 +171,18 @@ impl Table {
     }
 
     /// An error that names the latest row's line.
-    pub(crate) fn error(&self, cause: impl Display) -> Error {
-        match self.line() {
-            Ok(line) => Error::at_line(&self.path, line, cause),
-            Err(_) => Error::new(&self.path, cause),
-        }
+    pub(crate) fn error(&self, cause: impl Display) -> String {
+        self.line().map_or_else(|_| cause.to_string(), |line| format!("line {line}: {cause}"))
     }
 
     /// Whether the file ends in the latest row, with no line break: the mark of a crash, or of some editors.
     pub(crate) fn ends_in_row(&self) -> bool {
-        self.reader.get_ref().get_ref().1.has_ended
+        self.reader.get_ref().has_ended
     }
 
     /// The warning for a last row that is incomplete.
     pub(crate) fn cut_short(&self) -> String {
-        self.error("the file is cut short in this row, which was left out").to_string()
+        self.error("the file is cut short in this row, which was left out")
     }
 }
 

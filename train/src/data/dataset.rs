@@ -8,7 +8,7 @@ use std::{
 };
 
 use evsharp::{San, Size, Span};
-use evsharp_io::{ReadOptions, Recording, Sample};
+use evsharp_io::{Coverage, ReadOptions, Recording, Sample};
 use rand::seq::SliceRandom;
 
 use super::{
@@ -112,8 +112,11 @@ impl Dataset {
             true => Sample::open(path)?,
             false => Sample { recording: Recording::open(path, &ReadOptions::default())?, sharp: Vec::new() },
         };
-        self.warn(&recording.warnings);
-        let is_linked = is_linked([recording.exposures[0], recording.exposures[1]], &recording.events);
+        // A sample with its truth has been checked for that already.
+        let coverage = if self.with_sharp { Vec::new() } else { Coverage::of(&recording)?.warnings(&recording) };
+        self.warn(&[&recording.warnings[..], &coverage].concat());
+        let events = recording.events.all()?.into_owned();
+        let is_linked = is_linked([recording.exposures[0], recording.exposures[1]], &events);
         let mut flaw = (!is_linked).then(|| UNLINKED.to_owned());
         let threshold = match self.thresholds {
             Thresholds::Fixed(threshold) => threshold,
@@ -128,7 +131,7 @@ impl Dataset {
             frames: [recording.frame(0)?, recording.frame(1)?],
             exposures: [recording.exposures[0], recording.exposures[1]],
             sensor: recording.sensor,
-            events: recording.events,
+            events,
             sharp: sharp.into_iter().map(|sharp| (Span::at(sharp.time), sharp.image)).collect(),
             threshold,
         })

@@ -57,8 +57,8 @@ pub struct Footage {
 impl Footage {
     /// The consecutive frames of the recording at `path`. Decoded pairs go to a nameless file in `cache_folder`.
     pub fn of_recording(path: &Path, recording: Recording, threshold: f32, cache_folder: &Path) -> Result<Self> {
-        let frames = Frames::new(path, recording, threshold, cache_folder, CACHE_BYTES)?;
-        Self::new(path, frames.geometry(), frames.activity(), Pairs::Recording(frames))
+        let frames = Frames::new(recording, threshold, cache_folder, CACHE_BYTES)?;
+        Self::new(path, frames.geometry(), frames.activity.clone(), Pairs::Recording(frames))
     }
 
     /// The same for the `.npz` `files` of the dataset at `path`.
@@ -171,7 +171,7 @@ impl Source for Footage {
 
     fn take_warnings(&self) -> Vec<String> {
         match &self.pairs {
-            Pairs::Recording(frames) => frames.store.take_warning().into_iter().collect(),
+            Pairs::Recording(frames) => frames.take_warnings(),
             Pairs::Samples(dataset) => dataset.take_warnings(),
         }
     }

@@ -1,89 +1,103 @@
 //! A recording's consecutive frames, as pairs.
 
-use std::{
-    path::{Path, PathBuf},
-    sync::Arc,
-};
+use std::{path::Path, sync::Arc};
 
 use evsharp::Span;
 use evsharp_io::Recording;
+use rand::{RngExt, distr::weighted::WeightedIndex};
 
 use super::{
-    Geometry, Pair, Shots,
+    Geometry, Pair, Shots, Source,
     gap::{UNLINKED, is_linked},
+    random::Purpose,
     store::Store,
 };
-use crate::{Error, Result};
+use crate::{Error, Result, error::InFile};
 
-pub(super) struct Frames {
-    name: PathBuf,
+/// The neighbours in time that have events from the start of one to the end of the other. As a [`Source`], it gives
+/// each as often as it has motion.
+pub struct Frames {
     recording: Recording,
     threshold: f32,
     /// The indices of each pair's frames.
     pairs: Vec<[usize; 2]>,
-    pub store: Store,
+    /// Each pair's events beyond most of those of the quietest, which may be only noise.
+    pub(super) activity: Vec<f64>,
+    chances: WeightedIndex<f64>,
+    store: Store,
 }
 
 impl Frames {
-    /// Takes the neighbours in time that have events from the start of one to the end of the other.
-    pub fn new(
-        name: &Path,
-        recording: Recording,
-        threshold: f32,
-        cache_folder: &Path,
-        cache_bytes: u64,
-    ) -> Result<Self> {
-        let Recording { exposures, events, .. } = &recording;
-        let mut order = Vec::from_iter(0..exposures.len());
-        order.sort_by_key(|&frame| exposures[frame].start);
-        let is_whole = |pair: &[usize; 2]| {
-            let both @ [first, second] = pair.map(|frame| exposures[frame]);
-            both.iter().all(|exposure| !exposure.select(events).is_empty())
-                && first.start < second.start
-                && is_linked(both, events)
-        };
-        let pairs = Vec::from_iter(order.array_windows().copied().filter(is_whole));
-        if pairs.is_empty() {
-            let lack = match exposures.len() {
-                ..2 => "there is only one frame",
-                _ if exposures.iter().any(|exposure| exposure.select(events).is_empty()) => "some exposures have none",
-                _ => UNLINKED,
-            };
-            let cause = format!("tuning needs two consecutive frames with events during and between them, but {lack}");
-            return Err(Error::file(name, cause));
+    /// Decoded pairs go to a nameless file of at most `cache_bytes` in `cache_folder`.
+    pub fn new(recording: Recording, threshold: f32, cache_folder: &Path, cache_bytes: u64) -> Result<Self> {
+        let (mut pairs, mut counts, mut lack) = (Vec::new(), Vec::new(), "there is only one frame");
+        for &pair in recording.frames_by_time().array_windows() {
+            let both @ [first, second] = pair.map(|frame| recording.exposures[frame]);
+            let events = recording.events.during(span(both))?;
+            if both.iter().any(|exposure| exposure.select(&events).is_empty()) {
+                lack = "some exposures have none";
+            } else if first.start < second.start && is_linked(both, &events) {
+                pairs.push(pair);
+                counts.push(events.len() as f64);
+            } else {
+                lack = UNLINKED;
+            }
         }
+        let Some(least) = counts.iter().copied().reduce(f64::min) else {
+            let cause =
+                format!("learning needs two consecutive frames with events during and between them, but {lack}");
+            return Err(Error::file(recording.path(), cause));
+        };
+        let activity = Vec::from_iter(counts.iter().map(|count| count - 0.9 * least));
+        let chances = WeightedIndex::new(&activity).in_file(recording.path())?;
         let store = Store::new(cache_folder, pairs.len(), cache_bytes)?;
-        Ok(Self { name: name.to_owned(), recording, threshold, pairs, store })
+        Ok(Self { recording, threshold, pairs, activity, chances, store })
     }
 
-    pub fn geometry(&self) -> Geometry {
-        Geometry { frame: self.recording.size, sensor: self.recording.sensor }
-    }
-
-    /// Each pair's events beyond most of those of the quietest, which may be only noise.
-    pub fn activity(&self) -> Vec<f64> {
-        let counts = (0..self.pairs.len()).map(|index| self.span(index).select(&self.recording.events).len());
-        let least = counts.clone().min().unwrap_or(0) as f64;
-        counts.map(|count| count as f64 - 0.9 * least).collect()
-    }
-
-    pub fn get(&self, index: usize) -> Result<Arc<Pair>> {
+    pub(super) fn get(&self, index: usize) -> Result<Arc<Pair>> {
         let (Self { recording, .. }, frames @ [first, second]) = (self, self.pairs[index]);
+        let exposures = frames.map(|frame| recording.exposures[frame]);
         self.store.get(index, || {
             Pair::new(Shots {
-                name: self.name.clone(),
+                name: recording.path().to_owned(),
                 frames: [recording.frame(first)?, recording.frame(second)?],
-                exposures: frames.map(|frame| recording.exposures[frame]),
+                exposures,
                 sensor: recording.sensor,
-                events: self.span(index).select(&recording.events).to_vec(),
+                events: recording.events.during(span(exposures))?.into_owned(),
                 sharp: Vec::new(),
                 threshold: self.threshold,
             })
         })
     }
+}
 
-    fn span(&self, index: usize) -> Span {
-        let [first, second] = self.pairs[index].map(|frame| self.recording.exposures[frame]);
-        Span::new(first.start, first.end.max(second.end))
+fn span([first, second]: [Span; 2]) -> Span {
+    Span::new(first.start, first.end.max(second.end))
+}
+
+impl Source for Frames {
+    fn geometry(&self) -> Geometry {
+        Geometry { frame: self.recording.size, sensor: self.recording.sensor }
+    }
+
+    fn pairs(&self) -> Option<usize> {
+        Some(self.pairs.len())
+    }
+
+    fn fingerprint(&self) -> String {
+        let exposures = self.pairs.iter().flatten().map(|&frame| self.recording.exposures[frame]);
+        let numbers = exposures
+            .flat_map(|exposure| [exposure.start, exposure.end])
+            .chain(self.activity.iter().map(|&events| events as i64));
+        let checksum = numbers.fold(0, |checksum, number| crc32c::crc32c_append(checksum, &number.to_le_bytes()));
+        format!("{} pairs of {} with checksum {checksum:08x}", self.pairs.len(), self.recording.size)
+    }
+
+    fn pair(&self, seed: u64, draw: u64, _crop: Geometry) -> Result<Arc<Pair>> {
+        self.get(Purpose::Order.random(seed, draw).sample(&self.chances))
+    }
+
+    fn take_warnings(&self) -> Vec<String> {
+        self.store.take_warning().into_iter().collect()
     }
 }

@@ -1,6 +1,7 @@
 //! From pairs of frames, in files or from the simulator, to the batches that a learner takes.
 
 mod batches;
+mod calibration;
 mod crop;
 mod dataset;
 mod example;
@@ -14,7 +15,6 @@ mod random;
 mod simulated;
 mod store;
 mod survey;
-mod threshold;
 mod timeline;
 
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
@@ -22,13 +22,14 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use evsharp::Size;
 
 pub use batches::{Batch, Batches};
+pub use calibration::{measure_threshold, measure_time_offset};
 pub use crop::Geometry;
 pub use dataset::{Dataset, Thresholds};
 pub use focus::Focus;
 pub use footage::Footage;
+pub use frames::Frames;
 pub use pair::{Pair, Shots};
 pub use simulated::Simulated;
-pub use threshold::measure_threshold;
 
 use crate::Result;
 

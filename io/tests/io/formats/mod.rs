@@ -1,6 +1,6 @@
 //! The readers of camera files, and what their tests share.
 
-use std::{fs, path::PathBuf};
+use std::{fs, io::Write, path::PathBuf};
 
 use evsharp_io::{
     Image, ReadOptions, Result,
@@ -32,8 +32,8 @@ pub fn read(bytes: &[u8]) -> Result<Contents> {
 
 /// Reads a file whose name says nothing, and checks that its batches are the same when read again backwards.
 pub fn read_with(bytes: &[u8], options: &ReadOptions) -> Result<Contents> {
-    let file = tempfile::NamedTempFile::new().unwrap();
-    fs::write(&file, bytes).unwrap();
+    let mut file = tempfile::NamedTempFile::new().unwrap();
+    file.write_all(bytes).unwrap();
     let mut stream = Stream::open(&file, options)?;
     let (mut batches, mut next, mut all) = (Vec::new(), Some(Bookmark::default()), Batch::default());
     while let Some(place) = next {

@@ -9,10 +9,12 @@ use std::{
 
 use anyhow::{Context, Result, bail};
 use clap::ValueEnum;
-use evsharp_io::{Image, Pixels, Recording};
+use evsharp_io::{Image, Recording};
+
+use super::schedule::Output;
 
 const TABLE: &str = "frames.csv";
-const PREVIEWS: [&str; 2] = ["preview.png", "preview.gif"];
+pub const PREVIEWS: [&str; 2] = ["preview.png", "preview.gif"];
 
 #[derive(Clone, Copy, Default, PartialEq, ValueEnum)]
 pub enum Format {
@@ -32,14 +34,14 @@ impl Format {
     }
 }
 
-pub struct Results {
+pub struct Folder {
     folder: PathBuf,
-    format: Format,
+    pub format: Format,
     overwrite: bool,
     with_preview: bool,
 }
 
-impl Results {
+impl Folder {
     /// Checks that results may go to `folder`, and changes nothing yet.
     pub fn check(folder: &Path, format: Format, overwrite: bool, with_preview: bool) -> Result<Self> {
         // An earlier run's pair would no longer match the images.
@@ -54,10 +56,7 @@ impl Results {
         fs::create_dir_all(&self.folder).with_context(|| self.folder.display().to_string())?;
         // Checked again, since a path such as `new/..` leads somewhere only now.
         let earlier = self.replaceable()?;
-        let doomed: HashSet<_> = earlier.iter().flat_map(fs::canonicalize).collect();
-        if let Some(path) = input.frame_files().flat_map(fs::canonicalize).find(|path| doomed.contains(path)) {
-            bail!("{}: this is a frame of the input, and would be lost; choose another folder", path.display());
-        }
+        spare_input(input, &earlier)?;
         earlier.iter().try_for_each(|path| fs::remove_file(path).with_context(|| path.display().to_string()))
     }
 
@@ -70,7 +69,7 @@ impl Results {
         };
         for entry in entries.with_context(|| folder.to_string())? {
             match entry.file_name().to_string_lossy().to_lowercase().as_str() {
-                "events.csv" => {
+                name if name.split('.').next() == Some("events") => {
                     bail!("{folder}: this folder holds a recording, whose {TABLE} would be lost; choose another")
                 }
                 TABLE => earlier.insert(0, entry.path()),
@@ -88,38 +87,40 @@ impl Results {
         }
     }
 
-    pub fn image_name(&self, frame: usize, latent: usize) -> String {
+    fn image_name(&self, [frame, latent]: [usize; 2]) -> String {
         format!("{frame:06}_{latent:03}.{}", self.format.extension())
-    }
-
-    /// The picture and the animation.
-    pub fn preview_paths(&self) -> [PathBuf; 2] {
-        PREVIEWS.map(|name| self.folder.join(name))
     }
 
     fn is_image_name(&self, name: &str) -> bool {
         let numbers = name.split_once('.').and_then(|(stem, _)| stem.split_once('_'));
         let numbers = numbers.and_then(|(frame, latent)| frame.parse().ok().zip(latent.parse().ok()));
-        numbers.is_some_and(|(frame, latent)| name == self.image_name(frame, latent))
+        numbers.is_some_and(|(frame, latent)| name == self.image_name([frame, latent]))
     }
 
-    /// An image to render into, at the depth in which latent frames of `frame` are saved.
-    pub fn blank_like(&self, frame: &Image) -> Image {
+    pub fn write_image(&self, numbers: [usize; 2], image: &Image) -> evsharp_io::Result<()> {
+        let path = self.folder.join(self.image_name(numbers));
         match self.format {
-            Format::Png => frame.clone(),
-            Format::Npy => Image { pixels: Pixels::F32(vec![0.0; frame.samples().count()]), ..*frame },
-        }
-    }
-
-    pub fn write_image(&self, name: &str, image: &Image) -> evsharp_io::Result<()> {
-        match self.format {
-            Format::Png => image.write_png(self.folder.join(name)),
-            Format::Npy => image.write_npy(self.folder.join(name)),
+            Format::Png => image.write_png(path),
+            Format::Npy => image.write_npy(path),
         }
     }
 
     /// Writes the table of times. It comes last, so a folder that has it is complete.
-    pub fn finish(&self, rows: &[(String, String, String)]) -> Result<()> {
-        Ok(evsharp_io::write_frame_table(self.folder.join(TABLE), rows)?)
+    pub fn finish(&self, outputs: &[Output], input: &Recording) -> Result<()> {
+        let mut outputs = Vec::from_iter(outputs);
+        outputs.sort_by_key(|output| output.numbers);
+        let row = |&Output { numbers, target }| {
+            (self.image_name(numbers), input.format_time(target.start), input.format_time(target.end))
+        };
+        Ok(evsharp_io::write_frame_table(self.folder.join(TABLE), &Vec::from_iter(outputs.into_iter().map(row)))?)
+    }
+}
+
+/// Fails if any of the files that are to be replaced is one of the input's.
+pub fn spare_input(input: &Recording, doomed: &[PathBuf]) -> Result<()> {
+    let doomed: HashSet<_> = doomed.iter().flat_map(fs::canonicalize).collect();
+    match input.files().filter(|_| !doomed.is_empty()).flat_map(fs::canonicalize).find(|path| doomed.contains(path)) {
+        Some(path) => bail!("{}: this is a part of the input, and would be lost; choose another OUT", path.display()),
+        None => Ok(()),
     }
 }

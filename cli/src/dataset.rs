@@ -1,4 +1,4 @@
-//! The dataset's folder. Samples gather under another name, so `train/` and `test/` are whole if they are there.
+//! A new dataset's folder. Samples gather under another name, so `train/` and `test/` are whole if they are there.
 
 use std::{
     fs,
@@ -8,16 +8,31 @@ use std::{
 
 use anyhow::{Context, Result, bail, ensure};
 
-use super::Split;
-
 const SPLITS: [Split; 2] = [Split::Test, Split::Train];
-const UNFINISHED: &str = "unfinished-simulation";
-/// Marks the samples that may be overwritten, since they can be made again.
-const PREFIX: &str = "simulated_";
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Split {
+    Train,
+    Test,
+}
+
+/// What makes the samples.
+#[derive(Clone, Copy)]
+pub struct Origin {
+    /// Starts their names, and so marks those that may be overwritten, since they can be made again.
+    adjective: &'static str,
+    unfinished: &'static str,
+}
+
+impl Origin {
+    pub const SIMULATED: Self = Self { adjective: "simulated", unfinished: "unfinished-simulation" };
+    pub const PACKED: Self = Self { adjective: "packed", unfinished: "unfinished-packing" };
+}
 
 pub struct Folder {
     root: PathBuf,
     unfinished: PathBuf,
+    origin: Origin,
     overwrite: bool,
 }
 
@@ -41,13 +56,18 @@ fn contents(folder: &Path) -> Result<Vec<PathBuf>> {
 }
 
 /// The samples of an earlier run, if they may all be removed.
-fn replaceable(root: &Path, overwrite: bool) -> Result<Vec<PathBuf>> {
+fn replaceable(root: &Path, Origin { adjective, .. }: Origin, overwrite: bool) -> Result<Vec<PathBuf>> {
     let earlier = [contents(&root.join(name(Split::Train)))?, contents(&root.join(name(Split::Test)))?].concat();
     let is_ours = |path: &Path| {
-        path.file_name().and_then(|name| name.to_str()).is_some_and(|n| n.starts_with(PREFIX) && n.ends_with(".npz"))
+        path.file_name()
+            .and_then(|name| name.to_str())
+            .is_some_and(|n| n.starts_with(&format!("{adjective}_")) && n.ends_with(".npz"))
     };
     if let Some(foreign) = earlier.iter().find(|path| !is_ours(path)) {
-        bail!("{}: this is not a simulated sample, so it is never replaced; choose another folder", foreign.display());
+        bail!(
+            "{}: this is not a {adjective} sample, so it is never replaced; choose another folder",
+            foreign.display()
+        );
     }
     ensure!(
         overwrite || earlier.is_empty(),
@@ -58,18 +78,23 @@ fn replaceable(root: &Path, overwrite: bool) -> Result<Vec<PathBuf>> {
 }
 
 impl Folder {
+    /// Checks that a dataset may go to `root`, and changes nothing yet.
+    pub fn check(root: &Path, origin: Origin, overwrite: bool) -> Result<()> {
+        replaceable(root, origin, overwrite).map(drop)
+    }
+
     /// An earlier dataset stays until [`Folder::finish`].
-    pub fn begin(root: &Path, overwrite: bool) -> Result<Self> {
+    pub fn begin(root: &Path, origin: Origin, overwrite: bool) -> Result<Self> {
         naming(root, |root| fs::create_dir_all(root))?;
-        replaceable(root, overwrite)?;
-        let unfinished = root.join(UNFINISHED);
+        Self::check(root, origin, overwrite)?;
+        let unfinished = root.join(origin.unfinished);
         if unfinished.exists() {
             let cause = "another run is writing here, or was stopped; pass --overwrite to start again";
             ensure!(overwrite, "{}: {cause}", unfinished.display());
             naming(&unfinished, |path| fs::remove_dir_all(path))?;
         }
         naming(&unfinished, |path| fs::create_dir(path))?;
-        let folder = Self { root: root.to_owned(), unfinished, overwrite };
+        let folder = Self { root: root.to_owned(), unfinished, origin, overwrite };
         for split in SPLITS {
             naming(&folder.unfinished.join(name(split)), |path| fs::create_dir(path))?;
         }
@@ -77,12 +102,12 @@ impl Folder {
     }
 
     pub fn sample(&self, split: Split, number: usize) -> PathBuf {
-        self.unfinished.join(name(split)).join(format!("{PREFIX}{number:06}.npz"))
+        self.unfinished.join(name(split)).join(format!("{}_{number:06}.npz", self.origin.adjective))
     }
 
     /// Puts the samples in place, and gives their size in bytes.
     pub fn finish(self) -> Result<u64> {
-        for sample in replaceable(&self.root, self.overwrite)? {
+        for sample in replaceable(&self.root, self.origin, self.overwrite)? {
             naming(&sample, |path| fs::remove_file(path))?;
         }
         let mut bytes = 0;

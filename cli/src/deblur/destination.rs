@@ -1,0 +1,128 @@
+//! Where the images go: into a folder, or into a movie.
+
+use std::{
+    fs,
+    path::{Path, PathBuf},
+    sync::mpsc::Receiver,
+};
+
+use anyhow::{Context, Result, ensure};
+use clap::Args;
+use evsharp_io::{Image, Movie, Pixels, Recording};
+use indicatif::ProgressBar;
+use rayon::iter::{ParallelBridge, ParallelIterator};
+
+use super::{
+    folder::{self, Folder, Format},
+    schedule::{Output, rate},
+};
+
+#[derive(Args, Default)]
+pub struct OutputOptions {
+    /// The folder for <frame>_<latent>.png and frames.csv, or a file that ends in .mp4
+    #[arg(short, long = "output", value_name = "OUT")]
+    pub path: PathBuf,
+
+    /// The kind of file to write into a folder [default: png]
+    #[arg(long, value_enum)]
+    format: Option<Format>,
+
+    /// The frames that an MP4 plays each second [default: 30]
+    #[arg(long, value_name = "N", value_parser = rate)]
+    play_fps: Option<f64>,
+
+    /// Replace the results of an earlier run in OUT
+    #[arg(long)]
+    overwrite: bool,
+
+    /// Also compare the methods on the busiest frame, in OUT/preview.png and OUT/preview.gif
+    #[arg(long)]
+    pub preview: bool,
+}
+
+pub enum Destination {
+    Folder(Folder),
+    Movie(Movie),
+}
+
+impl OutputOptions {
+    fn is_movie(&self) -> bool {
+        self.path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("mp4"))
+    }
+
+    /// The picture and the animation.
+    pub fn preview_paths(&self) -> [PathBuf; 2] {
+        folder::PREVIEWS.map(|name| if self.is_movie() { self.path.with_extension(name) } else { self.path.join(name) })
+    }
+
+    /// Checks that the results may be written, and changes nothing yet.
+    pub fn check(&self) -> Result<()> {
+        let name = self.path.display();
+        if !self.is_movie() {
+            ensure!(self.play_fps.is_none(), "--play-fps is for an OUT that ends in .mp4");
+            let others = ["avi", "gif", "m4v", "mkv", "mov", "webm"];
+            let is_other =
+                others.iter().any(|other| self.path.extension().is_some_and(|its| its.eq_ignore_ascii_case(other)));
+            ensure!(!is_other || self.path.is_dir(), "{name}: the only kind of video that is written is .mp4");
+            return self.folder().map(drop);
+        }
+        ensure!(self.format.is_none(), "--format is for a folder, and not for {name}");
+        ensure!(!self.path.is_dir(), "{name}: this is a folder");
+        let previews = self.preview_paths().into_iter().filter(|_| self.preview);
+        for path in [self.path.clone()].into_iter().chain(previews).filter(|path| path.exists()) {
+            ensure!(self.overwrite, "{}: already exists; choose another name, or pass --overwrite", path.display());
+        }
+        Ok(Movie::check_encoder(&self.path)?)
+    }
+
+    fn folder(&self) -> Result<Folder> {
+        Folder::check(&self.path, self.format.unwrap_or_default(), self.overwrite, self.preview)
+    }
+
+    pub fn begin(&self, input: &Recording) -> Result<Destination> {
+        if !self.is_movie() {
+            let folder = self.folder()?;
+            return folder.begin(input).map(|()| Destination::Folder(folder));
+        }
+        let folder = self.path.parent().unwrap_or(Path::new(""));
+        fs::create_dir_all(folder).with_context(|| folder.display().to_string())?;
+        self.check()?;
+        folder::spare_input(input, std::slice::from_ref(&self.path))?;
+        Ok(Destination::Movie(Movie::create(&self.path, input.size, input.colour, self.play_fps.unwrap_or(30.0))?))
+    }
+}
+
+impl Destination {
+    /// What makes an image to render into, at the depth in which latent frames of a frame are saved.
+    pub fn blank_like(&self) -> fn(&Image) -> Image {
+        match self {
+            Self::Movie(_) => |frame| Image { pixels: Pixels::U8(vec![0; frame.samples().count()]), ..*frame },
+            Self::Folder(folder) if folder.format == Format::Png => Image::clone,
+            Self::Folder(_) => |frame| Image { pixels: Pixels::F32(vec![0.0; frame.samples().count()]), ..*frame },
+        }
+    }
+
+    /// Takes images, with their places among `outputs`, until there are no more.
+    pub fn write(
+        &mut self,
+        outputs: &[Output],
+        images: Receiver<(usize, Image)>,
+        progress: &ProgressBar,
+    ) -> Result<()> {
+        let images = images.into_iter().inspect(|_| progress.inc(1));
+        Ok(match self {
+            Self::Folder(folder) => {
+                images.par_bridge().try_for_each(|(index, image)| folder.write_image(outputs[index].numbers, &image))
+            }
+            Self::Movie(movie) => images.into_iter().try_for_each(|(_, image)| movie.push(&image)),
+        }?)
+    }
+
+    /// Marks the results as complete.
+    pub fn finish(self, outputs: &[Output], input: &Recording) -> Result<()> {
+        match self {
+            Self::Folder(folder) => folder.finish(outputs, input),
+            Self::Movie(movie) => Ok(movie.finish()?),
+        }
+    }
+}

@@ -1,0 +1,118 @@
+//! The frames of a video file, decoded by ffmpeg.
+
+use std::{
+    collections::VecDeque,
+    io::{BufRead, BufReader, Read},
+    path::{Path, PathBuf},
+    process::Stdio,
+};
+
+use evsharp_core::{Colour, Size};
+
+use crate::{
+    Image, Pixels,
+    error::{Described, Parsed},
+    ffmpeg::{self, Process},
+    limits,
+    text::Decimal,
+};
+
+/// A playlist must not make ffmpeg fetch anything.
+const LOCAL: [&str; 2] = ["-protocol_whitelist", "file"];
+/// Pairs of frames overlap, so the latest few are asked for again.
+const REMEMBERED: usize = 2;
+
+pub(crate) struct Video {
+    path: PathBuf,
+    pub(super) size: Size,
+    pub(super) colour: Colour,
+    is_deep: bool,
+    /// Each frame's time in seconds, where it has one.
+    pub(super) times: Vec<Option<Decimal>>,
+    /// With the number of the frame that it gives next.
+    decoder: Option<(Process, usize)>,
+    latest: VecDeque<(usize, Image)>,
+}
+
+impl Video {
+    /// Decodes it once, since containers misstate how many frames they hold.
+    pub(super) fn open(path: &Path, warnings: &mut Vec<String>) -> Parsed<Self> {
+        let mut command = ffmpeg::command("ffprobe");
+        command
+            .args(LOCAL)
+            .args(["-select_streams", "V:0", "-of", "default=noprint_wrappers=1"])
+            .args(["-show_entries", "stream=width,height,pix_fmt:frame=best_effort_timestamp_time"])
+            .arg(ffmpeg::url(path))
+            .stdout(Stdio::piped());
+        let mut probe = Process::start(&mut command)?;
+        let (mut sides, mut format, mut times) = ([0; 2], String::new(), Vec::new());
+        for line in probe.child.stdout.take().map(BufReader::new).into_iter().flat_map(BufRead::lines) {
+            match line.described()?.split_once('=').unwrap_or_default() {
+                ("width", width) => sides[0] = width.parse().described()?,
+                ("height", height) => sides[1] = height.parse().described()?,
+                ("pix_fmt", name) => format = name.to_owned(),
+                ("best_effort_timestamp_time", time) => times.push(Decimal::parse(time.as_bytes(), false)),
+                _ => {}
+            }
+            limits::counts(0, times.len(), 0)?;
+        }
+        warnings.extend(probe.finish()?.map(|complaint| format!("the video is damaged or cut short: {complaint}")));
+        if times.is_empty() {
+            return Err("it holds no video frames".into());
+        }
+        Ok(Self {
+            path: path.to_owned(),
+            size: limits::sensor(sides[0], sides[1])?,
+            colour: if format.starts_with("gray") { Colour::Grey } else { Colour::Rgb },
+            // Only formats of over 8 bits have a byte order.
+            is_deep: format.ends_with("le") || format.ends_with("be"),
+            times,
+            decoder: None,
+            latest: VecDeque::new(),
+        })
+    }
+
+    pub(super) fn frame(&mut self, index: usize) -> Parsed<Image> {
+        if let Some((_, image)) = self.latest.iter().find(|(number, _)| *number == index) {
+            return Ok(image.clone());
+        }
+        // Seeking is not exact in every container, so going back means counting from the start.
+        let (mut decoder, next) = match self.decoder.take().filter(|&(_, next)| next <= index) {
+            Some(running) => running,
+            None => (self.decode_from(index)?, index),
+        };
+        let count = self.size.area() * self.colour.channels();
+        let mut pixels = if self.is_deep { Pixels::U16(vec![0; count]) } else { Pixels::U8(vec![0; count]) };
+        for _ in next..=index {
+            let bytes = match &mut pixels {
+                Pixels::U8(values) => values,
+                Pixels::U16(values) => bytemuck::cast_slice_mut(values),
+                Pixels::F32(values) => bytemuck::cast_slice_mut(values),
+            };
+            if decoder.child.stdout.as_mut().is_none_or(|output| output.read_exact(bytes).is_err()) {
+                return Err(decoder.finish().err().unwrap_or(format!("ffmpeg ended before frame {index}")));
+            }
+        }
+        let image = Image { size: self.size, colour: self.colour, pixels };
+        self.decoder = Some((decoder, index + 1));
+        self.latest.truncate(REMEMBERED - 1);
+        self.latest.push_front((index, image.clone()));
+        Ok(image)
+    }
+
+    fn decode_from(&self, first: usize) -> Parsed<Process> {
+        let formats = if self.colour == Colour::Grey { ["gray", "gray16"] } else { ["rgb24", "rgb48"] };
+        let mut command = ffmpeg::command("ffmpeg");
+        command
+            .args(LOCAL)
+            // Events are on the sensor's own axes. A restart of the filters would restart their count.
+            .args(["-noautorotate", "-reinit_filter", "0", "-i"])
+            .arg(ffmpeg::url(&self.path))
+            // One frame each second, in and out, so that none is dropped or repeated.
+            .args(["-map", "0:V:0", "-vf", &format!("select=gte(n\\,{first}),setpts=N/TB"), "-r", "1"])
+            .args(["-sws_flags", "accurate_rnd+full_chroma_int", "-pix_fmt", formats[usize::from(self.is_deep)]])
+            .args(["-f", "rawvideo", "pipe:1"])
+            .stdout(Stdio::piped());
+        Process::start(&mut command)
+    }
+}
