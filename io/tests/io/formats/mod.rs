@@ -1,5 +1,8 @@
 //! The readers of camera files, and what their tests share.
 
+mod aedat4;
+mod packets;
+
 use std::{fs, path::PathBuf};
 
 use evsharp_io::{
