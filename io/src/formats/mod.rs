@@ -1,6 +1,7 @@
 //! A reader for each format, and the choice among them.
 
 mod aedat4;
+mod bag;
 mod packets;
 
 use std::path::Path;
@@ -20,7 +21,10 @@ struct Format {
     open: fn(&Path, &ReadOptions) -> Parsed<Box<dyn Reader>>,
 }
 
-const FORMATS: &[Format] = &[Format { recognises: aedat4::recognises, open: aedat4::open }];
+const FORMATS: &[Format] = &[
+    Format { recognises: aedat4::recognises, open: aedat4::open },
+    Format { recognises: bag::recognises, open: bag::open },
+];
 
 pub(crate) fn open(path: &Path, options: &ReadOptions) -> Parsed<Box<dyn Reader>> {
     let mut file = Window::of_file(path).map_err(|cause| cause.to_string())?;

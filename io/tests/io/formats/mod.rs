@@ -1,6 +1,7 @@
 //! The readers of camera files, and what their tests share.
 
 mod aedat4;
+mod bag;
 mod packets;
 
 use std::{fs, path::PathBuf};
