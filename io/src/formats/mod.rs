@@ -3,6 +3,9 @@
 pub(crate) mod numpy;
 mod series;
 mod table;
+mod aedat4;
+mod bag;
+mod packets;
 
 use std::path::Path;
 
@@ -21,7 +24,10 @@ struct Format {
     open: fn(&Path, &ReadOptions) -> Parsed<Box<dyn Reader>>,
 }
 
-const FORMATS: &[Format] = &[];
+const FORMATS: &[Format] = &[
+    Format { recognises: aedat4::recognises, open: aedat4::open },
+    Format { recognises: bag::recognises, open: bag::open },
+];
 
 pub(crate) fn start_of(path: &Path) -> Parsed<Vec<u8>> {
     Ok(Window::of_file(path).described()?.at(0, START_BYTES).described()?.to_vec())

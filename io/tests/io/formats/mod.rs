@@ -1,6 +1,11 @@
 //! The readers of camera files, and what their tests share.
 
 use std::{fs, io::Write, path::PathBuf};
+mod aedat4;
+mod bag;
+mod packets;
+
+use std::{fs, path::PathBuf};
 
 use evsharp_io::{
     Image, ReadOptions, Result,
