@@ -1,5 +1,9 @@
 //! A reader for each format, and the choice among them.
 
+mod aedat2;
+mod prophesee;
+mod words;
+
 use std::path::Path;
 
 use crate::{
@@ -17,7 +21,10 @@ struct Format {
     open: fn(&Path, &ReadOptions) -> Parsed<Box<dyn Reader>>,
 }
 
-const FORMATS: &[Format] = &[];
+const FORMATS: &[Format] = &[
+    Format { recognises: aedat2::recognises, open: aedat2::open },
+    Format { recognises: prophesee::recognises, open: prophesee::open },
+];
 
 pub(crate) fn open(path: &Path, options: &ReadOptions) -> Parsed<Box<dyn Reader>> {
     let mut file = Window::of_file(path).map_err(|cause| cause.to_string())?;

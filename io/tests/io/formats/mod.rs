@@ -1,5 +1,9 @@
 //! The readers of camera files, and what their tests share.
 
+mod aedat2;
+mod evt3;
+mod prophesee;
+
 use std::{fs, path::PathBuf};
 
 use evsharp_io::{
