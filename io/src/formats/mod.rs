@@ -6,6 +6,9 @@ mod table;
 mod aedat4;
 mod bag;
 mod packets;
+mod aedat2;
+mod prophesee;
+mod words;
 
 use std::path::Path;
 
@@ -25,8 +28,10 @@ struct Format {
 }
 
 const FORMATS: &[Format] = &[
+    Format { recognises: aedat2::recognises, open: aedat2::open },
     Format { recognises: aedat4::recognises, open: aedat4::open },
     Format { recognises: bag::recognises, open: bag::open },
+    Format { recognises: prophesee::recognises, open: prophesee::open },
 ];
 
 pub(crate) fn start_of(path: &Path) -> Parsed<Vec<u8>> {
@@ -36,17 +41,17 @@ pub(crate) fn start_of(path: &Path) -> Parsed<Vec<u8>> {
 /// Whether a file is in one of the cameras' own formats.
 pub(crate) fn is_camera_file(start: &[u8]) -> bool {
     FORMATS.iter().any(|format| (format.recognises)(start))
-}
+];
 
 pub(crate) fn open(path: &Path, options: &ReadOptions) -> Parsed<Box<dyn Reader>> {
     if path.is_dir() {
         return series::open(path, options);
     }
     let start = start_of(path)?;
-    FORMATS
-        .iter()
-        .find(|format| (format.recognises)(&start))
-        .map_or(open_table as fn(&_, &_) -> _, |format| format.open)(path, options)
+    match FORMATS.iter().find(|format| (format.recognises)(&start)) {
+        Some(format) => (format.open)(path, options),
+        None => open_table(path, options),
+    }
 }
 
 /// Text has no mark of its own, so it is what remains.

@@ -1,9 +1,12 @@
 //! The readers of camera files, and what their tests share.
 
 use std::{fs, io::Write, path::PathBuf};
+mod aedat2;
 mod aedat4;
 mod bag;
+mod evt3;
 mod packets;
+mod prophesee;
 
 use std::{fs, path::PathBuf};
 
