@@ -1,5 +1,7 @@
 //! A reader for each format, and the choice among them.
 
+mod hdf5;
+
 use std::path::Path;
 
 use crate::{
@@ -17,7 +19,7 @@ struct Format {
     open: fn(&Path, &ReadOptions) -> Parsed<Box<dyn Reader>>,
 }
 
-const FORMATS: &[Format] = &[];
+const FORMATS: &[Format] = &[Format { recognises: hdf5::recognises, open: hdf5::open }];
 
 pub(crate) fn open(path: &Path, options: &ReadOptions) -> Parsed<Box<dyn Reader>> {
     let mut file = Window::of_file(path).map_err(|cause| cause.to_string())?;
