@@ -1,5 +1,7 @@
 //! The readers of camera files, and what their tests share.
 
+mod hdf5;
+
 use std::{fs, path::PathBuf};
 
 use evsharp_io::{
