@@ -1,13 +1,14 @@
 //! A reader for each format, and the choice among them.
 
-pub(crate) mod numpy;
-mod series;
-mod table;
+mod aedat2;
 mod aedat4;
 mod bag;
+mod hdf5;
+pub(crate) mod numpy;
 mod packets;
-mod aedat2;
 mod prophesee;
+mod series;
+mod table;
 mod words;
 
 use std::path::Path;
@@ -31,6 +32,7 @@ const FORMATS: &[Format] = &[
     Format { recognises: aedat2::recognises, open: aedat2::open },
     Format { recognises: aedat4::recognises, open: aedat4::open },
     Format { recognises: bag::recognises, open: bag::open },
+    Format { recognises: hdf5::recognises, open: hdf5::open },
     Format { recognises: prophesee::recognises, open: prophesee::open },
 ];
 
@@ -41,7 +43,7 @@ pub(crate) fn start_of(path: &Path) -> Parsed<Vec<u8>> {
 /// Whether a file is in one of the cameras' own formats.
 pub(crate) fn is_camera_file(start: &[u8]) -> bool {
     FORMATS.iter().any(|format| (format.recognises)(start))
-];
+}
 
 pub(crate) fn open(path: &Path, options: &ReadOptions) -> Parsed<Box<dyn Reader>> {
     if path.is_dir() {

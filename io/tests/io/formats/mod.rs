@@ -5,6 +5,7 @@ mod aedat2;
 mod aedat4;
 mod bag;
 mod evt3;
+mod hdf5;
 mod packets;
 mod prophesee;
 
