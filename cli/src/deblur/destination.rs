@@ -20,7 +20,7 @@ use super::{
 #[derive(Args, Default)]
 pub struct OutputOptions {
     /// The folder for <frame>_<latent>.png and frames.csv, or a file that ends in .mp4
-    #[arg(short, long = "output", value_name = "OUT")]
+    #[arg(short = 'o', long = "output", value_name = "OUT")]
     pub path: PathBuf,
 
     /// The kind of file to write into a folder [default: png]

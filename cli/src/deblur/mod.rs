@@ -80,7 +80,7 @@ pub fn run(arguments: &Arguments) -> Result<()> {
     threshold.map(|threshold| deblurrer.set_threshold(threshold)).transpose()?;
 
     let mut destination = output.begin(&recording)?;
-    report::warnings(&pipeline::run(&recording, &schedule, &mut deblurrer, &mut destination)?);
+    report::warnings(&pipeline::run(&recording, &schedule, &mut deblurrer, is_edi, &mut destination)?);
     let place = if let Placement::Gpu(gpu) = deblurrer.placement() { format!(" on {gpu}") } else { String::new() };
     let at = deblurrer.threshold().map(|threshold| format!(" at threshold {threshold:.3}")).unwrap_or_default();
     let name = format!("{}{at}", if is_edi { "EDI" } else { "SAN" });

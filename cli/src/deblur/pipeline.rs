@@ -36,12 +36,13 @@ pub fn run(
     recording: &Recording,
     schedule: &Schedule,
     deblurrer: &mut Deblurrer,
+    is_edi: bool,
     destination: &mut Destination,
 ) -> Result<Vec<String>> {
     let (blank_like, progress) = (destination.blank_like(), report::progress(schedule.outputs.len(), "images"));
     let ((to_render, loaded), (to_write, rendered)) = (sync_channel(0), sync_channel(2));
     thread::scope(|scope| {
-        let reader = scope.spawn(|| read(recording, &schedule.jobs, to_render));
+        let reader = scope.spawn(|| read(recording, &schedule.jobs, is_edi, to_render));
         let writer = scope.spawn(|| destination.write(&schedule.outputs, rendered, &progress));
         let rendering = render(recording, loaded, deblurrer, blank_like, to_write);
         // A later stage that failed is also why the earlier ones stopped.
@@ -54,7 +55,12 @@ fn join<T>(thread: ScopedJoinHandle<'_, T>) -> T {
     thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
 }
 
-fn read<'a>(recording: &'a Recording, jobs: &'a [Job], queue: SyncSender<Loaded<'a>>) -> Result<Vec<String>> {
+fn read<'a>(
+    recording: &'a Recording,
+    jobs: &'a [Job],
+    is_edi: bool,
+    queue: SyncSender<Loaded<'a>>,
+) -> Result<Vec<String>> {
     let (mut coverage, mut unrecorded, mut latest) =
         (Coverage::default(), None, VecDeque::<(usize, Arc<Image>)>::new());
     for job in jobs {
@@ -71,7 +77,7 @@ fn read<'a>(recording: &'a Recording, jobs: &'a [Job], queue: SyncSender<Loaded<
             (recording.exposures[job.frame], Vec::from_iter(job.pieces.iter().map(|piece| piece.target)));
         let mut events;
         if let Some(gap) = job.gap {
-            let reach = Reach::new(exposure, gap);
+            let reach = Reach::new(exposure, gap, is_edi);
             events = recording.events.during(reach.whole())?;
             let expected = events.len() as f64 * gap.duration() as f64 / exposure.duration().max(1) as f64;
             unrecorded = unrecorded.or((gap.select(&events).is_empty() && expected > 100.0).then_some(gap));

@@ -47,7 +47,7 @@ fn both_kinds_of_file_give_what_the_library_gives() {
         Deblurrer::new(weights.clone(), Config::new(SIZE, SIZE).device(evsharp::Device::Cpu)).unwrap(),
     );
     let mut expected = frame.clone();
-    let mut shot = deblurrer.expose(frame.samples(), recording.exposures[1], &recording.events).unwrap();
+    let mut shot = deblurrer.expose(frame.samples(), recording.exposures[1], &recording.events.all().unwrap()).unwrap();
     shot.render(Span::at(3600), expected.samples_mut()).unwrap();
     assert_ne!(expected, frame);
 

@@ -11,6 +11,7 @@ mod motion;
 mod observation;
 mod offset;
 mod plane;
+mod sweep;
 
 use std::cmp::Reverse;
 

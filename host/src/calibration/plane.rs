@@ -52,6 +52,11 @@ impl Plane {
         Self { size: self.size, values }
     }
 
+    /// The `length` values from the place `first`.
+    pub fn row_of(&self, first: usize, length: usize) -> &[f32] {
+        &self.values[first..][..length]
+    }
+
     /// The slopes across and down, at a pixel that is not on the border.
     pub fn gradient(&self, at: usize) -> [f32; 2] {
         [1, self.size.width].map(|step| 0.5 * (self[at + step] - self[at - step]))

@@ -25,7 +25,7 @@ pub struct Packing<'a> {
 impl<'a> Packing<'a> {
     /// With `average`, that many sharp frames make each blurry one, and are its ground truth.
     pub fn new(recording: &'a Recording, average: Option<NonZeroUsize>) -> Result<Self> {
-        let (Recording { size, sensor, .. }, order) = (*recording, recording.frames_by_time());
+        let (&Recording { size, sensor, .. }, order) = (recording, recording.frames_by_time());
         let each = average.map_or(1, usize::from);
         let frames = order.len() / each;
         if frames < 2 {

@@ -1,14 +1,44 @@
 //! Small recordings, written as text.
 
-use std::fs;
+use std::{fs, ops::Deref, path::Path};
 
 use evsharp_core::{Colour, Event, Size, Span};
-use evsharp_io::{Image, Pixels, ReadOptions, Recording, Result};
+use evsharp_io::{Coverage, Image, Pixels, ReadOptions, Recording, Result};
 use tempfile::TempDir;
 
 pub const SIZE: Size = Size::new(48, 32);
 pub const FRAMES: &str = "file,start,end\na.png,0,20000\nb.png,25000,45000\n";
 pub const EXPOSURES: [Span; 2] = [Span::new(0, 20_000), Span::new(25_000, 45_000)];
+
+/// A recording, with all its events and all that a user is warned of.
+#[derive(Debug)]
+pub struct Opened {
+    recording: Recording,
+    pub events: Vec<Event>,
+    pub warnings: Vec<String>,
+}
+
+impl Deref for Opened {
+    type Target = Recording;
+
+    fn deref(&self) -> &Recording {
+        &self.recording
+    }
+}
+
+/// Opens a recording twice, and checks that it makes no difference whether its events are kept in memory.
+pub fn open(path: &Path, options: &ReadOptions) -> Result<Opened> {
+    let [held, streamed] = [None, Some(0)].map(|events_in_memory| {
+        let recording = Recording::open(path, &ReadOptions { events_in_memory, ..options.clone() })?;
+        let warnings = [recording.warnings.clone(), Coverage::of(&recording)?.warnings(&recording)].concat();
+        Ok(Opened { events: crate::all_events(&recording), warnings, recording })
+    });
+    match (&held, &streamed) {
+        (Ok(a), Ok(b)) => assert!(a.events == b.events && (&a.warnings, a.sensor) == (&b.warnings, b.sensor)),
+        _ => assert_eq!(format!("{held:?}"), format!("{streamed:?}")),
+    }
+    held
+}
 
 /// A folder with two black frames, `a.png` and `b.png`.
 pub struct Clip(pub TempDir);
@@ -30,14 +60,14 @@ impl Clip {
         Image { size, colour: Colour::Grey, pixels }.write_png(self.0.path().join(name)).unwrap();
     }
 
-    pub fn open(&self, frames: &str, events: impl AsRef<[u8]>) -> Result<Recording> {
+    pub fn open(&self, frames: &str, events: impl AsRef<[u8]>) -> Result<Opened> {
         self.open_with(frames, events, &ReadOptions::default())
     }
 
-    pub fn open_with(&self, frames: &str, events: impl AsRef<[u8]>, options: &ReadOptions) -> Result<Recording> {
+    pub fn open_with(&self, frames: &str, events: impl AsRef<[u8]>, options: &ReadOptions) -> Result<Opened> {
         fs::write(self.0.path().join("frames.csv"), frames).unwrap();
         fs::write(self.0.path().join("events.csv"), events).unwrap();
-        Recording::open(self.0.path(), options)
+        open(self.0.path(), options)
     }
 }
 

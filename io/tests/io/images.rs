@@ -7,6 +7,7 @@ use evsharp_io::{Image, Pixels, ReadOptions, Recording, write_atomically, write_
 use image::{GrayAlphaImage, LumaA, Rgb, RgbImage, Rgba, RgbaImage};
 use tempfile::TempDir;
 
+use crate::all_events;
 use crate::{
     assert_refused,
     clip::{Clip, FRAMES},
@@ -95,7 +96,10 @@ fn a_written_recording_reads_back_exactly() {
     write_recording(folder.path().join("new"), &[(frame.clone(), exposure)], sensor, &events).unwrap();
     let recording = Recording::open(folder.path().join("new"), &ReadOptions::default()).unwrap();
     assert_eq!(recording.frame(0).unwrap(), frame);
-    assert_eq!((recording.exposures, recording.sensor, recording.events), (vec![exposure], sensor, events.to_vec()));
+    assert_eq!(
+        (&recording.exposures, recording.sensor, all_events(&recording)),
+        (&vec![exposure], sensor, events.to_vec())
+    );
     assert!(recording.warnings.is_empty());
 }
 

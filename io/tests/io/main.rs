@@ -21,8 +21,12 @@ fn assert_refused<T: Debug>(result: evsharp_io::Result<T>, parts: &[&str]) {
 }
 
 #[track_caller]
-fn assert_warned(recording: &evsharp_io::Recording, part: &str) {
-    assert!(recording.warnings.iter().any(|warning| warning.contains(part)), "{:?}", recording.warnings);
+fn assert_warned(warnings: &[String], part: &str) {
+    assert!(warnings.iter().any(|warning| warning.contains(part)), "{warnings:?}");
+}
+
+fn all_events(recording: &evsharp_io::Recording) -> Vec<evsharp_core::Event> {
+    recording.events.all().unwrap().into_owned()
 }
 
 /// Every prefix of `bytes`, then `bytes` with each one in turn changed in each of a few ways.

@@ -1,6 +1,7 @@
 use evsharp_core::{Colour, Event, Size, Span};
 use evsharp_io::{Image, NewSample, Pixels, Sample};
 
+use crate::all_events;
 use crate::assert_refused;
 
 const EXPOSURES: [Span; 2] = [Span::new(1 << 40, (1 << 40) + 900), Span::new((1 << 40) + 1000, (1 << 40) + 1500)];
@@ -36,7 +37,7 @@ fn a_written_sample_reads_back_exactly() {
 
         let read = Sample::open(&path).unwrap();
         assert_eq!((read.recording.sensor, &read.recording.exposures[..]), (sensor, &EXPOSURES[..]));
-        assert_eq!(read.recording.events, events);
+        assert_eq!(all_events(&read.recording), events);
         assert!((0..2).all(|index| read.recording.frame(index).unwrap() == frames[index]));
         assert_eq!(Vec::from_iter(read.sharp.into_iter().map(|sharp| (sharp.image, sharp.time))), sharp);
     }

@@ -7,6 +7,7 @@ use evsharp_io::{Pixels, ReadOptions, Recording, Sample, list_samples};
 use npyz::WriterBuilder;
 use tempfile::TempDir;
 
+use crate::all_events;
 use crate::{
     assert_refused, assert_warned, damaged,
     zips::{Members, fixture, replaced, temporary},
@@ -37,8 +38,8 @@ fn every_version_type_and_layout_gives_the_same_sample() {
         let Sample { recording, sharp } = Sample::open(fixture(&format!("{name}.npz"))).unwrap();
         assert_eq!((recording.size, recording.sensor), (Size::new(8, 4), Size::new(4, 2)));
         assert_eq!(recording.exposures, [Span::new(1000, 2000), Span::new(2000, 3000)]);
-        assert_eq!(recording.events, EVENTS);
-        assert_warned(&recording, "1 of 4 events lie outside 4x2");
+        assert_eq!(all_events(&recording), EVENTS);
+        assert_warned(&recording.warnings, "1 of 4 events lie outside 4x2");
         assert_eq!([0, 1].map(|index| recording.frame(index).unwrap().pixels), [ramp(0), ramp(100)]);
         let sharp: Vec<_> = sharp.into_iter().map(|sharp| (sharp.frame, sharp.time, sharp.image.pixels)).collect();
         assert_eq!(sharp, [(0, 1000, ramp(1)), (0, 2000, ramp(2)), (1, 2001, ramp(3))]);
@@ -50,10 +51,10 @@ fn fractions_of_a_level_are_kept_and_truth_and_events_are_optional() {
     let Sample { recording, sharp } = Sample::open(fixture("numpy2_fractional_grey.npz")).unwrap();
     let expected = (0..32_u8).map(|level| (f32::from(level) + 0.25) / 255.0).collect();
     assert_eq!(recording.frame(0).unwrap().pixels, Pixels::F32(expected));
-    assert_eq!((recording.colour, recording.events, sharp.len()), (Colour::Grey, EVENTS.to_vec(), 0));
+    assert_eq!((recording.colour, all_events(&recording), sharp.len()), (Colour::Grey, EVENTS.to_vec(), 0));
 
     let recording = Recording::open(fixture("numpy2_no_events.npz"), &ReadOptions::default()).unwrap();
-    assert_eq!((recording.events.len(), recording.format_time(1500).as_str()), (0, "1500"));
+    assert_eq!((all_events(&recording).len(), recording.format_time(1500).as_str()), (0, "1500"));
 }
 
 #[test]
@@ -93,7 +94,7 @@ fn events_on_another_clock_show_both_ranges() {
 fn a_damaged_file_never_gives_other_values() {
     for bytes in damaged(&fs::read(fixture("numpy2_odd_types.npz")).unwrap()).step_by(7) {
         if let Ok(Sample { recording, .. }) = Sample::open(temporary(&bytes)) {
-            assert_eq!((recording.frame(1).unwrap().pixels, recording.events), (ramp(100), EVENTS.to_vec()));
+            assert_eq!((recording.frame(1).unwrap().pixels, all_events(&recording)), (ramp(100), EVENTS.to_vec()));
         }
     }
 }
@@ -104,7 +105,7 @@ fn damaged_members_give_an_error_or_a_valid_sample() {
     for name in ["events.npy", "blur1.npy"] {
         for bytes in damaged(members.get(name)).step_by(2) {
             if let Ok(Sample { recording, .. }) = Sample::open(members.with(&[(name, &bytes)])) {
-                assert!(recording.events.iter().all(|event| event.x < 4 && event.y < 2));
+                assert!(all_events(&recording).iter().all(|event| event.x < 4 && event.y < 2));
             }
         }
     }
@@ -146,7 +147,7 @@ fn a_scale_factor_that_does_not_suit_the_events_is_reported() {
     let odd = npy(&[1, 17, 25], 0.0);
     let recording = Sample::open(members.with(&[("blur1.npy", &odd), ("blur2.npy", &odd)])).unwrap().recording;
     assert_eq!(recording.sensor, Size::new(12, 8));
-    assert_warned(&recording, "stretched");
+    assert_warned(&recording.warnings, "stretched");
 }
 
 #[test]

@@ -20,7 +20,7 @@ fn a_coarser_grid_is_inferred_and_reported() {
         let events = events_at(pixels(size));
         let recording = Clip::new().open(FRAMES, plain(&events)).unwrap();
         assert_eq!((recording.sensor, &recording.events), (size, &events));
-        assert_warned(&recording, &format!("taken to be {size}"));
+        assert_warned(&recording.warnings, &format!("taken to be {size}"));
     }
 }
 
@@ -72,7 +72,7 @@ fn motion_past_the_middle_is_on_the_frames_own_grid() {
     let events = events_at(pixels(SIZE).filter(|&(x, y)| (15..35).contains(&x) && (10..20).contains(&y)));
     let recording = Clip::new().open(FRAMES, plain(&events)).unwrap();
     assert_eq!(recording.sensor, SIZE);
-    assert_warned(&recording, "--sensor");
+    assert_warned(&recording.warnings, "--sensor");
 }
 
 #[test]
@@ -88,7 +88,7 @@ fn different_aspect_ratios_ask_for_a_crop_or_homography() {
 fn a_few_events_outside_are_dropped_and_counted() {
     let recording = Clip::new().open(FRAMES, plain(&events()) + "45000,48,0,1\n45000,-1,70000,1\n").unwrap();
     assert_eq!(recording.events, events());
-    assert_warned(&recording, "2 of 310 events lie outside 48x32");
+    assert_warned(&recording.warnings, "2 of 310 events lie outside 48x32");
 }
 
 #[test]
@@ -106,7 +106,7 @@ fn coordinates_that_count_from_one_are_moved() {
         let moved: Vec<_> = events.iter().map(|&event| Event { x: event.x + 1, y: event.y + 1, ..event }).collect();
         let recording = Clip::new().open(FRAMES, plain(&moved)).unwrap();
         assert_eq!((recording.sensor, &recording.events), (size, &events));
-        assert_warned(&recording, "from 1");
+        assert_warned(&recording.warnings, "from 1");
     }
 }
 

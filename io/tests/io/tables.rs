@@ -116,7 +116,7 @@ fn events_out_of_order_are_sorted() {
     shuffled.swap(10, 13);
     let recording = Clip::new().open(FRAMES, plain(&shuffled)).unwrap();
     assert_eq!(recording.events, events());
-    assert_warned(&recording, "sorted");
+    assert_warned(&recording.warnings, "sorted");
 }
 
 #[test]
@@ -125,7 +125,7 @@ fn the_smallest_recordings_are_defined() {
     for text in ["", "t,x,y,p\n", "48 32\n"] {
         let recording = clip.open(FRAMES, text).unwrap();
         assert_eq!((recording.events.len(), recording.sensor), (0, SIZE));
-        assert_warned(&recording, "2 of 2 exposures hold no events");
+        assert_warned(&recording.warnings, "2 of 2 exposures hold no events");
     }
     let at_the_end = clip.open(FRAMES, "45000,3,4,1").unwrap();
     assert_eq!((at_the_end.sensor, at_the_end.events), (SIZE, vec![Event { t: 45_000, x: 3, y: 4, brighter: true }]));
@@ -142,13 +142,13 @@ fn everything_before_a_cut_is_read() {
         for length in last_row + 1..text.len() - 1 {
             let recording = clip.open(FRAMES, &text[..length]).unwrap();
             assert_eq!(recording.events, events[..events.len() - 1]);
-            assert_warned(&recording, &format!("line {}: the file is cut short", events.len() + 1));
+            assert_warned(&recording.warnings, &format!("line {}: the file is cut short", events.len() + 1));
         }
         assert_eq!(clip.open(FRAMES, text.trim_end()).unwrap().events, events);
     }
     let recording = clip.open(&FRAMES[..FRAMES.len() - 3], plain(&events)).unwrap();
     assert_eq!(recording.exposures, EXPOSURES[..1]);
-    assert_warned(&recording, "frames.csv: line 3");
+    assert_warned(&recording.warnings, "frames.csv: line 3");
 }
 
 #[test]
@@ -157,7 +157,8 @@ fn damaged_tables_give_an_error_or_a_valid_recording() {
     let text = "48 32\nt,x,y,p\n1.5e3,47,31,1\n9000,0.5,0,0\n\"44000\",7,9,1\n";
     let of_events = damaged(text.as_bytes()).map(|text| clip.open(FRAMES, text));
     let of_frames = damaged(FRAMES.as_bytes()).map(|frames| clip.open(&String::from_utf8_lossy(&frames), text));
-    for Recording { events, sensor, exposures, .. } in of_events.chain(of_frames).flatten() {
+    for opened in of_events.chain(of_frames).flatten() {
+        let (Recording { sensor, exposures, .. }, events) = (&*opened, &opened.events);
         assert!(events.is_sorted_by_key(|event| event.t));
         assert!(events.iter().all(|event| usize::from(event.x) < sensor.width && usize::from(event.y) < sensor.height));
         assert!(exposures.iter().all(|exposure| exposure.start <= exposure.end));

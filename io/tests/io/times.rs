@@ -138,8 +138,8 @@ fn events_in_only_part_of_an_exposure_are_reported() {
     for (lost, place) in [(0..14_000, "from 0 to 14"), (35_000..45_001, "to 45000"), (5000..12_000, "to 12")] {
         let kept: Vec<_> = events().into_iter().filter(|event| !lost.contains(&event.t)).collect();
         let recording = clip.open(FRAMES, plain(&kept)).unwrap();
-        assert_warned(&recording, "1 of 2 exposures hold events in only a part");
-        assert_warned(&recording, place);
+        assert_warned(&recording.warnings, "1 of 2 exposures hold events in only a part");
+        assert_warned(&recording.warnings, place);
     }
     // A simulator's steps are no gaps.
     let stepped = clip.open(FRAMES, event_table(|t| (t / 5000 * 5000).to_string())).unwrap();

@@ -3,7 +3,6 @@
 use hdf5_reader::{ByteOrder, Datatype};
 
 use crate::{
-    TimeUnit,
     error::Parsed,
     python::{Element, Number},
     stream::columns::Column,

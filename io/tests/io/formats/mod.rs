@@ -9,8 +9,6 @@ mod hdf5;
 mod packets;
 mod prophesee;
 
-use std::{fs, path::PathBuf};
-
 use evsharp_io::{
     Image, ReadOptions, Result,
     stream::{Batch, Bookmark, Description, Stream},
