@@ -123,7 +123,7 @@ fn open(Arguments { input, engine, reading, .. }: &Arguments, start: &Weights, c
     if samples.is_empty() {
         let recording = reading.open(input)?;
         let threshold = engine::learning_threshold(&recording, takes_threshold, engine.given_threshold())?;
-        return Ok(Footage::of_recording(input, recording, threshold, cache)?);
+        return Ok(Footage::of_recording(recording, threshold, cache)?);
     }
     ensure!(!reading.are_given(), NOT_FOR_DATASETS);
     let thresholds = match engine.given_threshold() {

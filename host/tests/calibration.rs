@@ -3,7 +3,7 @@
 use std::f32::consts::TAU;
 
 use evsharp::{Capture, Colour, Config, Deblurrer, Error, Event, Method, Samples, Size, Span};
-use evsharp::{calibration_frames, estimate_threshold};
+use evsharp::{OffsetSearch, calibration_frames, estimate_threshold};
 
 const SENSOR: Size = Size::new(80, 60);
 const EXPOSURE: i64 = 10_000;
@@ -107,6 +107,15 @@ impl Recording {
         let captures = frames.iter().zip(&self.exposures);
         let captures: Vec<_> = captures.map(|(frame, &exposure)| Capture { frame: frame.into(), exposure }).collect();
         estimate_threshold(self.size, self.colour, self.sensor, &captures, &self.events)
+    }
+
+    /// The lag that is found once the events are `delay` later.
+    fn lag_after(&self, delay: i64) -> Option<i64> {
+        let events = Vec::from_iter(self.events.iter().map(|&event| Event { t: event.t + delay, ..event }));
+        let capture = |index: usize| Capture { frame: (&self.frames[index]).into(), exposure: self.exposures[index] };
+        let mut search = OffsetSearch::new(self.size, self.colour, self.sensor, self.exposures[1].start as u64);
+        (1..self.frames.len()).for_each(|second| search.add([second - 1, second].map(capture), &events).unwrap());
+        search.lag()
     }
 
     /// Adds one random event for every two pixels, and hot pixels alone and side by side.
@@ -354,4 +363,28 @@ fn the_two_busiest_pairs_of_frames_are_chosen() {
     assert_eq!(calibration_frames(&exposures, &[]), [0, 1, 2, 3]);
     assert_eq!(calibration_frames(&exposures[..3], &events), [0, 1, 2]);
     assert_eq!(calibration_frames(&[], &events), [0; 0]);
+}
+
+#[test]
+fn a_lag_is_found_either_way_and_none_is_made_up() {
+    for ratio in [1.0, 2.5] {
+        let recording = Scene { frames: 6, ratio, ..PLAIN }.record().with_noise();
+        assert_eq!(recording.lag_after(0), None);
+        for delay in [-20_000, -4_000, 5_500, 20_000] {
+            let lag = recording.lag_after(delay).unwrap();
+            assert!(lag.abs_diff(delay) < 1500, "{lag} for {delay}");
+        }
+    }
+}
+
+#[test]
+fn weak_evidence_gives_no_lag() {
+    let scene = Scene { frames: 4, ..PLAIN };
+    assert_eq!(Scene { blur: 0.0, ..scene }.record().with_noise().lag_after(9_000), None);
+    let (mut inverted, mut scattered, mut silent) = (scene.record(), scene.record(), scene.record());
+    inverted.events.iter_mut().for_each(|event| event.brighter ^= true);
+    let mut random = Random(3);
+    scattered.events.iter_mut().for_each(|event| event.x = random.below(SENSOR.width) as u16);
+    silent.events.clear();
+    assert_eq!([inverted, scattered, silent].map(|recording| recording.lag_after(9_000)), [None; 3]);
 }

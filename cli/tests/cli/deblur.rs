@@ -129,7 +129,7 @@ fn the_input_is_not_overwritten_even_when_asked() {
     // Here the frames are an earlier run's results.
     desk.run(DEBLUR);
     desk.write("clip/frames.csv", "file,start,end\n../out/000000_000.png,1000,2200\n");
-    desk.refuses(&format!("{DEBLUR} --overwrite"), "000000_000.png: this is a frame of the input");
+    desk.refuses(&format!("{DEBLUR} --overwrite"), "000000_000.png: this is a part of the input");
     assert_eq!(desk.list("out").len(), 3);
 }
 

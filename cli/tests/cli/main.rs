@@ -1,11 +1,15 @@
 //! The `evsharp` binary, as a user runs it.
 
+mod cameras;
 mod deblur;
 mod demo;
 #[cfg(target_os = "linux")]
 mod devices;
 mod eval;
+mod info;
+mod pack;
 mod simulate;
+mod slow_motion;
 mod train;
 mod tune;
 mod verify;

@@ -87,7 +87,7 @@ fn mistakes_are_named_and_leave_the_folder_usable() {
     let desk = Desk::new().with_training_set();
     desk.refuses("train set", "-o RUN");
     desk.refuses("train -o run", "name a DATASET");
-    desk.refuses("train clip -o run", "clip/train");
+    desk.refuses("train . -o run", "./train");
     desk.refuses("train set -o clip", "it is not empty");
     desk.refuses("train set -o run --minutes 0", "minutes is 0.0, but must be above 0");
     desk.refuses("train set -o run --lr nan", "finite");

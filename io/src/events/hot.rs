@@ -1,5 +1,7 @@
 //! Pixels that fire whatever they see. A moving edge fires a pixel's neighbours too.
 
+use std::collections::BTreeSet;
+
 use crate::grid::{Grid, Point};
 
 /// Fewer events than this may be chance.
@@ -25,8 +27,9 @@ impl HotPixels {
     pub(crate) fn find(places: &[(Point, usize)], grid: &Grid, seconds: f64) -> Self {
         let (width, height) = (grid.sensor.width, grid.sensor.height);
         let pixels = places.iter().filter_map(|&(point, count)| Some((grid.place(point)?, count)));
+        let pixels = pixels.map(|((x, y), count)| (usize::from(y) * width + usize::from(x), count));
         let mut counts = vec![0; width * height];
-        pixels.for_each(|((x, y), count)| counts[usize::from(y) * width + usize::from(x)] += count);
+        pixels.clone().for_each(|(at, count)| counts[at] += count);
 
         let least = FEWEST_EVENTS.max((LEAST_RATE * seconds) as usize);
         let is_hot = |at: usize| {
@@ -39,7 +42,7 @@ impl HotPixels {
             }
             counts[at] > FACTOR * (busiest[1] + 1)
         };
-        let hot = Vec::from_iter((0..counts.len()).filter(|&at| counts[at] >= least && is_hot(at)));
+        let hot = BTreeSet::from_iter(pixels.map(|(at, _)| at).filter(|&at| counts[at] >= least && is_hot(at)));
         if hot.is_empty() || hot.len() * AT_MOST_ONE_IN > counts.len() {
             return Self::NONE;
         }

@@ -62,10 +62,8 @@ fn open_table(path: &Path, options: &ReadOptions) -> Parsed<Box<dyn Reader>> {
     if numpy::recognises(&start) {
         return numpy::open(path, options);
     }
-    table::open(path, options).map_err(|cause| match start.iter().take(256).filter(|&&byte| byte < b'\t').count() {
-        1.. if encoding_rs::Encoding::for_bom(&start).is_none() => {
-            "this is not text, AEDAT 2 or 4, Prophesee RAW or DAT, HDF5, a ROS 1 bag or a NumPy file".into()
-        }
-        _ => cause,
-    })
+    if start.iter().take(64).any(|&byte| byte < b'\t') && encoding_rs::Encoding::for_bom(&start).is_none() {
+        return Err("this is not text, AEDAT 2 or 4, Prophesee RAW or DAT, HDF5, a ROS 1 bag or a NumPy file".into());
+    }
+    table::open(path, options)
 }

@@ -109,6 +109,9 @@ impl FrameTable {
         let (mut may_be_index, mut backwards) = (table.layout.header.is_none() && columns.start < columns.end, None);
         while let Some(row) = table.next_row()? {
             match parse(row, columns, path) {
+                Ok((_, [start, end])) if end < start && table.ends_in_row() && !spans.is_empty() => {
+                    warnings.push(table.cut_short())
+                }
                 Ok((file, span @ [start, end])) => {
                     if table.ends_in_row() && spans.last().is_some_and(|&previous| lacks_digits(span, previous)) {
                         warnings.push(

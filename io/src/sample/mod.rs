@@ -82,7 +82,8 @@ pub fn samples_in(folder: impl AsRef<Path>) -> Result<Vec<PathBuf>> {
 
 /// Whether a file can only be meant as a sample, since frames come in no other zip file.
 pub(crate) fn looks_like_sample(path: &Path) -> bool {
-    formats::start_of(path).is_ok_and(|start| is_zip(&start))
+    let is_named_so = path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("npz"));
+    formats::start_of(path).is_ok_and(|start| is_named_so || is_zip(&start))
 }
 
 /// Whether a file is a sample, and not just arrays of events.

@@ -26,7 +26,10 @@ pub(crate) struct Line {
 impl Line {
     /// Splits at the delimiter that scores highest.
     fn best<Score: Ord>(text: &[u8], score: impl Fn(&Line) -> Score) -> Self {
-        let splits = DELIMITERS.into_iter().rev().map(|delimiter| {
+        // Building a reader takes far longer than a line does.
+        let present =
+            DELIMITERS.into_iter().filter(|delimiter| *delimiter == DELIMITERS[0] || text.contains(delimiter));
+        let splits = present.rev().map(|delimiter| {
             let mut record = csv::ByteRecord::new();
             let read = reader(text, delimiter).read_byte_record(&mut record);
             let fields = fields(&record, delimiter).filter(|_| read.is_ok()).map(<[u8]>::to_vec).collect();

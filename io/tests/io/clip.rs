@@ -13,7 +13,7 @@ pub const EXPOSURES: [Span; 2] = [Span::new(0, 20_000), Span::new(25_000, 45_000
 /// A recording, with all its events and all that a user is warned of.
 #[derive(Debug)]
 pub struct Opened {
-    recording: Recording,
+    pub recording: Recording,
     pub events: Vec<Event>,
     pub warnings: Vec<String>,
 }

@@ -1,12 +1,16 @@
 //! The crate as its users see it: files in, values or one clear message out.
 
+mod arrays;
 mod checkpoints;
 mod clip;
 mod formats;
 mod images;
 mod new_samples;
+mod real;
+mod rigs;
 mod samples;
 mod sensors;
+mod streaming;
 mod tables;
 mod times;
 mod zips;

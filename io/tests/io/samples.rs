@@ -142,7 +142,7 @@ fn a_scale_factor_that_does_not_suit_the_events_is_reported() {
     let (one, black) = (npy(&[], 1.0), npy(&[1, 16, 24], 0.0));
     assert_refused(Sample::open(members.with(&[("scale_factor.npy", &one)])), &["scale_factor 1", "as if it were 2"]);
     let unchanging = members.with(&[("scale_factor.npy", &one), ("blur2.npy", &black)]);
-    assert_warned(&Sample::open(unchanging).unwrap().recording, "keep to 12x8");
+    assert_warned(&Sample::open(unchanging).unwrap().recording.warnings, "keep to 12x8");
 
     let odd = npy(&[1, 17, 25], 0.0);
     let recording = Sample::open(members.with(&[("blur1.npy", &odd), ("blur2.npy", &odd)])).unwrap().recording;

@@ -99,7 +99,10 @@ fn a_wrong_unit_is_not_taken_in_silence() {
     let options = ReadOptions { time_unit: Some("us".parse().unwrap()), ..ReadOptions::default() };
     let result = clip.open_with(&frame_table(NOTATIONS[0]), event_table(NOTATIONS[0]), &options);
     assert_refused(result, &["under a microsecond", "--time-unit"]);
-    assert_warned(&clip.open(FRAMES, event_table(NOTATIONS[0])).unwrap(), "read as s, and those of the frames as us");
+    assert_warned(
+        &clip.open(FRAMES, event_table(NOTATIONS[0])).unwrap().warnings,
+        "read as s, and those of the frames as us",
+    );
 }
 
 #[test]

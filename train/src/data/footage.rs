@@ -55,8 +55,9 @@ pub struct Footage {
 }
 
 impl Footage {
-    /// The consecutive frames of the recording at `path`. Decoded pairs go to a nameless file in `cache_folder`.
-    pub fn of_recording(path: &Path, recording: Recording, threshold: f32, cache_folder: &Path) -> Result<Self> {
+    /// The consecutive frames of a recording. Decoded pairs go to a nameless file in `cache_folder`.
+    pub fn of_recording(recording: Recording, threshold: f32, cache_folder: &Path) -> Result<Self> {
+        let path = &recording.path().to_owned();
         let frames = Frames::new(recording, threshold, cache_folder, CACHE_BYTES)?;
         Self::new(path, frames.geometry(), frames.activity.clone(), Pairs::Recording(frames))
     }

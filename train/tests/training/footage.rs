@@ -1,6 +1,6 @@
 //! Where tuning's crops lie.
 
-use std::{collections::BTreeSet, path::Path};
+use std::collections::BTreeSet;
 
 use evsharp::{ChannelOrder, Colour, Event, Size, Span};
 use evsharp_io::{Image, Pixels, ReadOptions, Recording};
@@ -23,7 +23,7 @@ fn footage(starts: &[i64], mut events: Vec<Event>) -> Result<Footage> {
     events.sort_by_key(|event| event.t);
     evsharp_io::write_recording(folder.path(), &Vec::from_iter(starts.iter().map(frame)), SIZE, &events).unwrap();
     let recording = Recording::open(folder.path(), &ReadOptions::default()).unwrap();
-    let footage = Footage::of_recording(Path::new("clip"), recording, 0.3, &std::env::temp_dir())?;
+    let footage = Footage::of_recording(recording, 0.3, &std::env::temp_dir())?;
     // Frames are decoded when they are first drawn, so the files must still be there.
     examples(&footage);
     Ok(footage)
@@ -82,7 +82,7 @@ fn a_small_subject_at_the_edge_is_both_learnt_and_judged() {
 
 #[test]
 fn frames_are_paired_only_where_the_events_link_them() {
-    assert_refused(footage(&[0], band(0..9, &[500])), "clip: tuning needs two consecutive frames");
+    assert_refused(footage(&[0], band(0..9, &[500])), "learning needs two consecutive frames");
     assert_refused(footage(&[0, 2000], band(0..9, &[500, 2500])), "between the exposures are missing");
     // A gap of 200 gets copies of the events within 100 of it.
     let bridged = footage(&[0, 1200], band(0..256, &[850, 950, 1250, 1350])).unwrap();

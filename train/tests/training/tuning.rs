@@ -2,7 +2,6 @@
 
 use std::{
     cell::Cell,
-    path::Path,
     sync::atomic::{AtomicBool, Ordering},
     time::Duration,
 };
@@ -59,7 +58,7 @@ fn tune_for(steps: u64, start: &Weights, compile: Compile<'_>) -> Tuned {
     let frames = [0, 1].map(|index| (image(index), clip.exposures[index]));
     evsharp_io::write_recording(folder.path(), &frames, size, &clip.events).unwrap();
     let recording = Recording::open(folder.path(), &ReadOptions::default()).unwrap();
-    let footage = Footage::of_recording(Path::new("clip"), recording, clip.threshold, folder.path()).unwrap();
+    let footage = Footage::of_recording(recording, clip.threshold, folder.path()).unwrap();
     let tuning = Tuning {
         compile,
         threads: 1,

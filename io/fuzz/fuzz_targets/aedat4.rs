@@ -1,0 +1,3 @@
+#![no_main]
+
+libfuzzer_sys::fuzz_target!(|bytes: &[u8]| evsharp_io_fuzz::events(b"#!AER-DAT4.0\r\n", bytes));
