@@ -43,7 +43,7 @@ pub struct ReadOptions {
     pub crop_frames: Option<Crop>,
     /// Whether to keep the events of hot pixels (`--keep-hot-pixels`).
     pub keep_hot_pixels: bool,
-    /// Up to this many events are kept in memory, and more are read again when needed. The default is 4 million.
+    /// Up to this many events are kept in memory, and more are read again when needed. The default is a million.
     pub events_in_memory: Option<usize>,
 }
 

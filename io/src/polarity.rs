@@ -5,24 +5,29 @@ use crate::error::Parsed;
 /// Reads one file's polarities, which are 0 and 1, or -1 and 1.
 #[derive(Default)]
 pub(crate) struct Polarities {
-    seen_zero: bool,
-    seen_minus_one: bool,
+    /// A bit each for -1, 0 and 1.
+    seen: u8,
 }
 
 impl Polarities {
     /// Whether `value` means brighter.
     #[inline]
     pub(crate) fn brighter(&mut self, value: f64) -> Parsed<bool> {
-        // Polarities are as good as random, so nothing here branches on which one this is.
-        let (one, zero, minus_one) = (value == 1.0, value == 0.0, value == -1.0);
-        self.seen_zero |= zero;
-        self.seen_minus_one |= minus_one;
-        if !(one | zero | minus_one) {
-            Err(format!("the polarity is {value}, but must be 0 or 1, -1 or 1, or true or false"))
-        } else if self.seen_zero & self.seen_minus_one {
-            Err("the polarities include both 0 and -1, so it is unclear what 0 means".into())
-        } else {
-            Ok(one)
+        match value as i64 {
+            whole if whole as f64 == value => self.whole(whole),
+            _ => None,
         }
+        .ok_or_else(|| match [-1.0, 0.0, 1.0].contains(&value) {
+            true => "the polarities include both 0 and -1, so it is unclear what 0 means".into(),
+            false => format!("the polarity is {value}, but must be 0 or 1, -1 or 1, or true or false"),
+        })
+    }
+
+    /// The same for a whole number, without the reason for a refusal.
+    #[inline(always)]
+    pub(crate) fn whole(&mut self, value: i64) -> Option<bool> {
+        // Polarities are as good as random, so nothing here branches on which one this is.
+        self.seen |= 1 << u8::try_from(value.wrapping_add(1)).ok().filter(|&bit| bit < 3)?;
+        (self.seen & 0b011 != 0b011).then_some(value == 1)
     }
 }

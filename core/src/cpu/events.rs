@@ -1,9 +1,10 @@
 //! The events of one exposure, grouped by pixel so that any window can find its own.
 
 use alloc::vec::Vec;
+use core::ops::Range;
 
 use super::memory::reserve;
-use crate::{Event, Result, Size, Span};
+use crate::{Error, Event, Result, Size, Span};
 
 /// An event's time since the exposure began, and its polarity. These order by time.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -21,6 +22,9 @@ impl Tick {
     }
 }
 
+/// Events are sorted this many at a time, in short loops whose cache misses overlap.
+const CHUNK: usize = 256;
+
 /// One sample of a stream.
 pub struct PixelEvents {
     sensor: Size,
@@ -28,7 +32,7 @@ pub struct PixelEvents {
     /// As times since the exposure began.
     target: (u64, u64),
     /// Pixel `p` owns `ticks[bounds[p]..bounds[p + 1]]`.
-    bounds: Vec<usize>,
+    bounds: Vec<u32>,
     ticks: Vec<Tick>,
 }
 
@@ -56,33 +60,53 @@ impl PixelEvents {
     fn sort_by_pixel(&mut self, events: &[Event]) -> Result<usize> {
         let Self { sensor, exposure, .. } = *self;
         exposure.check_exposure()?;
-        let exposed = events.iter().filter(|event| exposure.contains(event.t));
+        if u32::try_from(events.len()).is_err() {
+            return Err(Error::Unsupported("an exposure of 2^32 events or more".into()));
+        }
+        let (mut pixels, mut ticks) = ([0; CHUNK], [Tick(0); CHUNK]);
+        let exposed = |chunk: &[Event], pixels: &mut [usize; CHUNK], ticks: &mut [Tick; CHUNK]| -> Result<usize> {
+            let mut count = 0;
+            for event in chunk.iter().filter(|event| exposure.contains(event.t)) {
+                (pixels[count], ticks[count]) = (event.pixel(sensor)?, Tick(event.tick(exposure)));
+                count += 1;
+            }
+            Ok(count)
+        };
 
         // A counting sort. Counts go two places up, so that placing the events leaves each bound where it belongs.
         self.bounds.fill(0);
-        let (mut in_order, mut latest) = (true, i64::MIN);
-        for event in exposed.clone() {
-            (in_order, latest) = (in_order & (latest <= event.t), event.t);
-            self.bounds[event.pixel(sensor)? + 2] += 1;
+        let (mut in_order, mut latest) = (true, 0);
+        for chunk in events.chunks(CHUNK) {
+            let count = exposed(chunk, &mut pixels, &mut ticks)?;
+            ticks[..count]
+                .iter()
+                .for_each(|tick| (in_order, latest) = (in_order & (latest <= tick.time()), tick.time()));
+            pixels[..count].iter().for_each(|&pixel| self.bounds[pixel + 2] += 1);
         }
-        let mut count = 0;
+        let mut total = 0;
         for bound in &mut self.bounds {
-            count += *bound;
-            *bound = count;
+            total += *bound;
+            *bound = total;
         }
-        if count > self.ticks.capacity() {
-            self.reserve(count.saturating_mul(2))?;
+        let total = total as usize;
+        if total > self.ticks.capacity() {
+            self.reserve(total.saturating_mul(2))?;
         }
-        self.ticks.resize(count, Tick(0));
-        for event in exposed {
-            let next = &mut self.bounds[event.pixel(sensor)? + 1];
-            self.ticks[*next] = Tick(event.tick(exposure));
-            *next += 1;
+        self.ticks.resize(total, Tick(0));
+        for chunk in events.chunks(CHUNK) {
+            let count = exposed(chunk, &mut pixels, &mut ticks)?;
+            for pixel in &mut pixels[..count] {
+                let next = &mut self.bounds[*pixel + 1];
+                (*pixel, *next) = (*next as usize, *next + 1);
+            }
+            pixels[..count].iter().zip(ticks.iter()).for_each(|(&place, &tick)| self.ticks[place] = tick);
         }
         if !in_order {
-            self.bounds.windows(2).for_each(|bounds| self.ticks[bounds[0]..bounds[1]].sort_unstable());
+            self.bounds
+                .windows(2)
+                .for_each(|bounds| self.ticks[bounds[0] as usize..bounds[1] as usize].sort_unstable());
         }
-        Ok(count)
+        Ok(total)
     }
 
     pub fn set_target(&mut self, target: Span) -> Result<()> {
@@ -107,10 +131,17 @@ impl PixelEvents {
         self.target
     }
 
+    /// A bit for each of up to 64 pixels of a row, which is set if it has events.
+    #[inline(always)]
+    pub fn occupied(&self, y: usize, columns: Range<usize>) -> u64 {
+        let bounds = &self.bounds[y * self.sensor.width..][columns.start..=columns.end];
+        bounds.windows(2).enumerate().fold(0, |bits, (bit, ends)| bits | u64::from(ends[0] < ends[1]) << bit)
+    }
+
     /// A pixel's events, in time order.
     #[inline(always)]
     pub fn at(&self, y: usize, x: usize) -> &[Tick] {
         let pixel = y * self.sensor.width + x;
-        &self.ticks[self.bounds[pixel]..self.bounds[pixel + 1]]
+        &self.ticks[self.bounds[pixel] as usize..self.bounds[pixel + 1] as usize]
     }
 }

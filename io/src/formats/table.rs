@@ -21,7 +21,7 @@ const SCHEMA: Schema = Schema {
 };
 
 /// After a row that is not plain, this many are read with care before speed is tried again.
-const CAREFUL_ROWS: usize = 256;
+const CAREFUL_ROWS: usize = 2048;
 
 struct EventTable {
     description: Description,
@@ -59,7 +59,8 @@ impl Reader for EventTable {
             let (rows, polarities) = (&mut batch.rows, &mut self.polarities);
             let (reached, is_stuck) = self.table.plain_rows(position, [t, x, y, p], |[t, x, y, p]| {
                 let point = Point { x: x.to_f32(), y: y.to_f32() };
-                polarities.brighter(p.to_f64()).map(|brighter| rows.push(EventRow { t, point, brighter })).is_ok()
+                let brighter = p.to_whole().and_then(|p| polarities.whole(p));
+                brighter.map(|brighter| rows.push(EventRow { t, point, brighter })).is_some()
             })?;
             position = reached;
             if is_stuck {

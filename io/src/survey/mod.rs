@@ -17,7 +17,7 @@ use crate::{
 };
 
 /// Up to this many events are kept in memory, unless the options say otherwise.
-const HELD_EVENTS: usize = 1 << 22;
+const HELD_EVENTS: usize = 1 << 20;
 /// A fault that recurs all through a file is shown only so often.
 const MOST_WARNINGS: usize = 8;
 

@@ -12,35 +12,46 @@ const SIDE: usize = 2100;
 const MOST_OTHERS: usize = 1 << 22;
 
 pub(super) struct Places {
-    table: Vec<u32>,
-    rows: usize,
+    /// The lowest byte of each count, so that a whole sensor stays in cache.
+    low: Vec<u8>,
+    high: Vec<u32>,
+    /// One past the last place in them that has events.
+    end: usize,
     /// By the bits of x and y.
     others: FxHashMap<[u32; 2], usize>,
+    /// The places of a batch, which are counted in a loop of their own so that its cache misses overlap.
+    pending: Vec<u32>,
 }
 
 impl Places {
     pub(super) fn new() -> Self {
-        Self { table: vec![0; SIDE * SIDE], rows: 0, others: FxHashMap::default() }
+        let (low, high) = (vec![0; SIDE * SIDE], vec![0; SIDE * SIDE]);
+        Self { low, high, end: 0, others: FxHashMap::default(), pending: Vec::new() }
     }
 
     pub(super) fn add(&mut self, events: &[Event], rows: &[EventRow]) {
-        for event @ &Event { x, y, .. } in events {
-            self.count(x.into(), y.into(), event.into());
+        const ELSEWHERE: u32 = u32::MAX;
+        let place = |x: u32, y: u32| if x.max(y) < SIDE as u32 { y * SIDE as u32 + x } else { ELSEWHERE };
+        // Adding this leaves a whole number in the lowest bits, and rounds any other.
+        const ROUNDER: f32 = (1 << 23) as f32;
+        let whole = |value: f32| {
+            if value + ROUNDER - ROUNDER == value { (value + ROUNDER).to_bits() ^ ROUNDER.to_bits() } else { ELSEWHERE }
+        };
+        let mut pending = std::mem::take(&mut self.pending);
+        pending.extend(events.iter().map(|event| place(event.x.into(), event.y.into())));
+        pending.extend(rows.iter().map(|row| place(whole(row.point.x), whole(row.point.y))));
+        self.end = self.end.max(pending.iter().map(|at| at.wrapping_add(1)).max().unwrap_or(0) as usize);
+        for (index, at) in pending.drain(..).enumerate() {
+            let Some(low) = self.low.get_mut(at as usize) else {
+                self.count_other(events.get(index).map_or_else(|| rows[index - events.len()].point, Point::from));
+                continue;
+            };
+            *low = low.wrapping_add(1);
+            if *low == 0 {
+                self.high[at as usize] = self.high[at as usize].saturating_add(1);
+            }
         }
-        for &EventRow { point, .. } in rows {
-            let whole = |value: f32| if value as u32 as f32 == value { value as u32 as usize } else { SIDE };
-            self.count(whole(point.x), whole(point.y), point);
-        }
-    }
-
-    #[inline(always)]
-    fn count(&mut self, x: usize, y: usize, point: Point) {
-        if x < SIDE && y < SIDE {
-            let count = &mut self.table[y * SIDE + x];
-            (*count, self.rows) = (count.saturating_add(1), self.rows.max(y + 1));
-        } else {
-            self.count_other(point);
-        }
+        self.pending = pending;
     }
 
     fn count_other(&mut self, Point { x, y }: Point) {
@@ -52,9 +63,10 @@ impl Places {
 
     /// Each place that has events, with their number.
     pub(super) fn finish(self) -> Vec<(Point, usize)> {
-        let counted = self.table[..self.rows * SIDE].iter().enumerate().filter(|(_, count)| **count > 0);
-        let whole =
-            counted.map(|(at, &count)| (Point { x: (at % SIDE) as f32, y: (at / SIDE) as f32 }, count as usize));
+        let counts =
+            self.low[..self.end].iter().zip(&self.high).map(|(&low, &high)| 256 * high as usize + usize::from(low));
+        let counted = counts.enumerate().filter(|&(_, count)| count > 0);
+        let whole = counted.map(|(at, count)| (Point { x: (at % SIDE) as f32, y: (at / SIDE) as f32 }, count));
         let others = self
             .others
             .into_iter()

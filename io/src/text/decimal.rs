@@ -17,8 +17,6 @@ const POWERS: [u64; 20] = {
 
 /// A number to nine decimal places, which is finer than a microsecond in every unit.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
-// Without padding, a row of the event table takes 24 bytes instead of 32.
-#[repr(Rust, packed(4))]
 pub(crate) struct Decimal {
     floor: i64,
     billionths: u32,
@@ -42,6 +40,16 @@ impl Decimal {
     /// Parses `-12`, `0.5`, `1.6e+09` and the like. With `decimal_comma`, `0,5` too.
     pub(crate) fn parse(text: &[u8], decimal_comma: bool) -> Option<Self> {
         Self::parse_start(text, decimal_comma).and_then(|(value, rest)| rest.is_empty().then_some(value))
+    }
+
+    /// A whole number of up to 7 digits that `text` starts with, if `end` or a line break follows it, and its length.
+    #[inline(always)]
+    pub(super) fn parse_short(text: &[u8], end: u8) -> Option<(Self, usize)> {
+        let word = text.first_chunk::<9>()?;
+        let sign = usize::from(word[0] == b'-');
+        let (digits, count) = digits_in(*word[sign..].first_chunk()?);
+        let is_whole = (1..8).contains(&count) && (word[sign + count] == end || word[sign + count] < b' ');
+        is_whole.then(|| (Self::whole((digits as i64 ^ -(sign as i64)) + sign as i64), sign + count))
     }
 
     /// The number that `text` starts with, and what follows it.
@@ -140,7 +148,12 @@ impl Decimal {
 
     #[inline]
     pub(crate) fn to_f32(self) -> f32 {
-        self.to_f64() as f32
+        if self.is_whole() { self.floor as f32 } else { self.to_f64() as f32 }
+    }
+
+    #[inline]
+    pub(crate) fn to_whole(self) -> Option<i64> {
+        self.is_whole().then_some(self.floor)
     }
 
     /// The difference, taken before rounding.
@@ -179,18 +192,10 @@ impl fmt::Display for Decimal {
 /// The value of the digits at the start, which wraps if there are over 19, and the text after them.
 #[inline(always)]
 fn leading_digits(mut text: &[u8]) -> (u64, &[u8]) {
-    const EACH: u64 = u64::from_le_bytes([1; 8]);
     let mut value: u64 = 0;
-    // Eight bytes at once, since a loop over digits mispredicts its end at nearly every coordinate.
-    while let Some(word) = text.first_chunk() {
-        let digits = u64::from_le_bytes(*word) ^ (0x30 * EACH);
-        let others = (((digits & (0x7f * EACH)) + 0x76 * EACH) | digits) & (0x80 * EACH);
-        let count = others.trailing_zeros() as usize / 8;
-        let digits = digits.unbounded_shl(64 - 8 * count as u32);
-        let pairs = (digits.wrapping_mul(10) + (digits >> 8)) & 0x00ff_00ff_00ff_00ff;
-        let fours = (pairs.wrapping_mul(100) + (pairs >> 16)) & 0x0000_ffff_0000_ffff;
-        let all = (fours.wrapping_mul(10_000) + (fours >> 32)) & 0xffff_ffff;
-        (value, text) = (value.wrapping_mul(POWERS[count]).wrapping_add(all), &text[count..]);
+    while let Some(&word) = text.first_chunk() {
+        let (digits, count) = digits_in(word);
+        (value, text) = (value.wrapping_mul(POWERS[count]).wrapping_add(digits), &text[count..]);
         if count < 8 {
             return (value, text);
         }
@@ -200,6 +205,23 @@ fn leading_digits(mut text: &[u8]) -> (u64, &[u8]) {
         text = rest;
     }
     (value, text)
+}
+
+/// The value and the number of the digits that start `word`. A loop would mispredict its end at nearly every coordinate.
+#[inline(always)]
+fn digits_in(word: [u8; 8]) -> (u64, usize) {
+    const EACH: u64 = u64::from_le_bytes([1; 8]);
+    let digits = u64::from_le_bytes(word) ^ (0x30 * EACH);
+    // A carry can only come from a byte that is no digit, and spoils only later ones.
+    let count = ((digits.wrapping_add(0x76 * EACH) | digits) & (0x80 * EACH)).trailing_zeros() / 8;
+    // Each product adds neighbours together, with the first of them times 10, 100 or 10,000.
+    if let 1..=4 = count {
+        let pairs = (((digits as u32) << (32 - 8 * count)).wrapping_mul(10 << 8 | 1) >> 8) & 0x00ff_00ff;
+        return ((pairs.wrapping_mul(100 << 16 | 1) >> 16).into(), count as usize);
+    }
+    let pairs = (digits.unbounded_shl(64 - 8 * count).wrapping_mul(10 << 8 | 1) >> 8) & 0x00ff_00ff_00ff_00ff;
+    let fours = (pairs.wrapping_mul(100 << 16 | 1) >> 16) & 0x0000_ffff_0000_ffff;
+    (fours.wrapping_mul(10_000 << 32 | 1) >> 32, count as usize)
 }
 
 fn split_sign(text: &[u8]) -> (bool, &[u8]) {

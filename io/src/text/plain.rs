@@ -16,30 +16,32 @@ pub(super) fn read<const N: usize>(
     if columns.iter().any(|&column| column >= width) {
         return 0;
     }
-    let (mut values, mut rest) = (vec![Decimal::default(); width], text);
-    while let Some(after) = row(rest, delimiter, &mut values)
-        && take(columns.map(|column| values[column]))
-    {
-        rest = after;
+    let (mut values, mut taken) = (vec![Decimal::default(); width], 0);
+    // Finding the line breaks apart lets the processor start on a row before it has parsed the last.
+    for end in memchr::memchr_iter(b'\n', text) {
+        let Some(rest) = row(&text[taken..], delimiter, &mut values) else { break };
+        if !(matches!(text.get(text.len() - rest.len()..end), Some([] | [b'\r' | b' ']))
+            && take(columns.map(|column| values[column])))
+        {
+            break;
+        }
+        taken = end + 1;
     }
-    text.len() - rest.len()
+    taken
 }
 
-/// Fills `values` from one row, and gives the text after its line break.
+/// Fills `values` from the start of `text`, and gives what follows them.
 #[inline(always)]
 fn row<'a>(mut text: &'a [u8], delimiter: u8, values: &mut [Decimal]) -> Option<&'a [u8]> {
     let last = values.len() - 1;
     for (column, value) in values.iter_mut().enumerate() {
-        while let [b' ', rest @ ..] = text {
-            text = rest;
-        }
-        (*value, text) = Decimal::parse_start(text, delimiter != b',')?;
+        (*value, text) = match Decimal::parse_short(text, delimiter) {
+            Some((short, length)) => (short, &text[length..]),
+            None => Decimal::parse_start(&text[text.iter().position(|&byte| byte != b' ')?..], delimiter != b',')?,
+        };
         if column < last {
             text = text.strip_prefix(&[delimiter])?;
         }
     }
-    match text {
-        [b'\n', rest @ ..] | [b'\r', b'\n', rest @ ..] | [b' ', b'\n', rest @ ..] => Some(rest),
-        _ => None,
-    }
+    Some(text)
 }

@@ -1,6 +1,7 @@
 //! The double integral, from events grouped by pixel.
 //!
-//! Brightness is summed relative to the pixel's highest level, so a hot pixel's thousands of events cannot overflow.
+//! Brightness is summed in one pass, relative to the start. A pixel with too many events for that, such as a hot one,
+//! takes a second pass relative to its highest level.
 
 use super::{Footprint, Inputs, Kernel};
 use crate::{
@@ -12,11 +13,16 @@ use crate::{
     ops::{Edi, Interval},
 };
 
+/// The table of brightness has level 0 here, in its middle.
+const ZERO: usize = 64;
+/// Its values stay far inside a float's range.
+const LARGEST_EXPONENT: f32 = 40.0;
+
 pub struct EdiKernel(pub Edi);
 
 impl Kernel for EdiKernel {
     fn footprint(&self) -> Footprint {
-        Footprint::rows(self.0.stream.shape(), 4)
+        Footprint::rows(self.0.stream.shape(), 2 * ZERO / LANES)
     }
 
     #[inline(always)]
@@ -28,28 +34,41 @@ impl Kernel for EdiKernel {
             Interval::Target => events.target(),
         };
         for (b, block) in table.iter_mut().enumerate() {
-            let exponents = Block(core::array::from_fn(|lane| -threshold * (b * LANES + lane) as f32));
+            let exponents = Block(core::array::from_fn(|lane| threshold * ((b * LANES + lane) as f32 - ZERO as f32)));
             *block = simd.block(math::exp(simd, simd.load(&exponents)));
         }
-        let decay = Decay { threshold, table: bytemuck::cast_slice(table) };
+        let reach = ((LARGEST_EXPONENT / threshold) as usize).min(ZERO - 1);
+        let brightness = Brightness { threshold, table: bytemuck::cast_slice(table), reach };
         for y in area.rows {
-            for (value, x) in window.row(y).iter_mut().zip(area.columns.clone()) {
-                *value = log_mean(events.at(y, x), start, end, &decay);
+            for (values, first) in window.row(y).chunks_mut(64).zip(area.columns.clone().step_by(64)) {
+                values.fill(0.0);
+                // Whether a pixel has events is as good as random, so it takes no branch.
+                let mut occupied = events.occupied(y, first..first + values.len());
+                while occupied != 0 {
+                    let x = occupied.trailing_zeros() as usize;
+                    values[x] = log_mean(events.at(y, first + x), start, end, &brightness);
+                    occupied &= occupied - 1;
+                }
             }
         }
     }
 }
 
-/// The brightness some levels below the highest, as a fraction of it.
-struct Decay<'a> {
+/// The brightness at each level, over that at level 0.
+struct Brightness<'a> {
     threshold: f32,
     table: &'a [f32],
+    /// The table holds levels up to this far from 0.
+    reach: usize,
 }
 
-impl Decay<'_> {
+impl Brightness<'_> {
     #[inline(always)]
-    fn after(&self, levels: usize) -> f32 {
-        self.table.get(levels).copied().unwrap_or_else(|| libm::expf(-self.threshold * levels as f32))
+    fn at(&self, level: isize) -> f32 {
+        match level.unsigned_abs() <= self.reach {
+            true => self.table[ZERO.wrapping_add_signed(level)],
+            false => libm::expf(self.threshold * level as f32),
+        }
     }
 }
 
@@ -59,37 +78,32 @@ fn step(tick: &Tick) -> isize {
 }
 
 #[inline(always)]
-fn log_mean(ticks: &[Tick], start: u64, end: u64, decay: &Decay<'_>) -> f32 {
-    let (mut first_level, mut before) = (0, 0);
-    for tick in ticks {
-        let earlier = tick.time() < start;
-        first_level += if earlier { step(tick) } else { 0 };
-        before += usize::from(earlier);
+fn log_mean(ticks: &[Tick], start: u64, end: u64, brightness: &Brightness<'_>) -> f32 {
+    if start == end {
+        let level: isize = ticks.iter().map(|tick| if tick.time() < start { step(tick) } else { 0 }).sum();
+        return brightness.threshold * level as f32;
     }
-    let later = &ticks[before..];
-    if start == end || later.is_empty() {
-        return decay.threshold * first_level as f32;
+    let mut peak = 0;
+    if ticks.len() > brightness.reach {
+        // Levels that last no time are left out, or the highest could leave every other to underflow.
+        peak = isize::MIN;
+        each_plateau(ticks, start, end, |level, duration| peak = if duration > 0 { peak.max(level) } else { peak });
     }
-    let during = &later[..later.partition_point(|tick| tick.time() < end)];
-
-    // Levels that last no time are left out, or the highest could leave every other to underflow.
-    let mut peak = isize::MIN;
-    each_plateau(during, first_level, start, end, |level, _| peak = peak.max(level));
-    let mut sum = 0.0;
-    each_plateau(during, first_level, start, end, |level, duration| {
-        sum += f64::from(decay.after(peak.abs_diff(level))) * duration as f64;
+    let (mut sum, highest) = (0.0, if ticks.len() > brightness.reach { 0 } else { isize::MAX });
+    each_plateau(ticks, start, end, |level, duration| {
+        sum += f64::from(brightness.at((level - peak).min(highest))) * duration as i64 as f64;
     });
-    decay.threshold * peak as f32 + libm::logf((sum / (end - start) as f64) as f32)
+    brightness.threshold * peak as f32 + libm::logf((sum / (end - start) as f64) as f32)
 }
 
-/// Visits each level that lasts some time between `start` and `end`, with that time.
+/// Visits each level, with the time that it lasts between `start` and `end`.
 #[inline(always)]
-fn each_plateau(ticks: &[Tick], mut level: isize, mut start: u64, end: u64, mut visit: impl FnMut(isize, u64)) {
+fn each_plateau(ticks: &[Tick], mut start: u64, end: u64, mut visit: impl FnMut(isize, u64)) {
+    let mut level = 0;
     for tick in ticks {
-        if tick.time() > start {
-            visit(level, tick.time() - start);
-        }
-        (level, start) = (level + step(tick), tick.time());
+        let time = tick.time().max(start).min(end);
+        visit(level, time - start);
+        (level, start) = (level + step(tick), time);
     }
     visit(level, end - start);
 }

@@ -1,20 +1,20 @@
-//! EVT3 from a file to events on one core, against the `evt3` crate.
+//! Events on one core: EVT3 against the `evt3` crate, text, and EDI.
 //!
-//! The input is a seeded stream, and also the RAW file that `EVSHARP_EVT3` names. Both decoders give batches into
-//! memory that they use again, which is the crate's fastest way, and both of its layouts are timed.
+//! The input is a seeded stream, and for EVT3 also the RAW file that `EVSHARP_EVT3` names. Both decoders give batches
+//! into memory that they use again, which is the crate's fastest way, and both of its layouts are timed.
 
 use std::{
     env,
     fs::{self, File},
     hint::black_box,
-    io::{BufRead, BufReader},
+    io::{BufRead, BufReader, Write},
     path::Path,
 };
 
 use criterion::{Criterion, Throughput};
-use evsharp_core::Event;
+use evsharp::{Colour, Config, Deblurrer, Device, Event, Method, Size, Span};
 use evsharp_io::{
-    ReadOptions,
+    Info, ReadOptions,
     stream::{Batch, Bookmark, Stream},
 };
 use evt3::{CdEvent, ColumnarEventSink, Evt3Decoder};
@@ -120,6 +120,46 @@ fn compare(criterion: &mut Criterion, name: &str, path: &Path) {
     group.finish();
 }
 
+/// The whole survey of a table, as `evsharp info` makes it.
+fn text(criterion: &mut Criterion, events: &[Event]) {
+    let mut group = criterion.benchmark_group("text");
+    group.sample_size(10).throughput(Throughput::Elements(events.len() as u64));
+    for (name, is_epoch) in [("microseconds", false), ("seconds since 1970", true)] {
+        let (mut table, file) = (Vec::new(), tempfile::NamedTempFile::new().unwrap());
+        for &Event { t, x, y, brighter } in events {
+            match is_epoch {
+                true => writeln!(table, "1615007563.{t:06} {x} {y} {}", 2 * i8::from(brighter) - 1),
+                false => writeln!(table, "{t},{x},{y},{}", u8::from(brighter)),
+            }
+            .unwrap();
+        }
+        fs::write(&file, table).unwrap();
+        group.bench_function(name, |bencher| bencher.iter(|| Info::read(&file, &ReadOptions::default()).unwrap()));
+    }
+}
+
+/// From raw events and an 8-bit grey frame to one sharp frame.
+fn edi(criterion: &mut Criterion, events: &[Event]) {
+    let mut group = criterion.benchmark_group("edi");
+    for (size, count) in
+        [(Size::new(346, 260), 100_000), (Size::new(1280, 720), 600_000), (Size::new(1280, 720), 4_000_000)]
+    {
+        let on_sensor =
+            |&event: &Event| Event { x: event.x % size.width as u16, y: event.y % size.height as u16, ..event };
+        let events = Vec::from_iter(events[..count].iter().map(on_sensor));
+        let exposure = Span::new(0, events[count - 1].t + 1);
+        let config = Config::new(size, size).colour(Colour::Grey).device(Device::Cpu).threads(1);
+        let mut deblurrer = Deblurrer::new(Method::Edi { threshold: 0.25 }, config).unwrap();
+        let (frame, mut sharp) = (vec![100_u8; size.area()], vec![0_u8; size.area()]);
+        group.sample_size(20).throughput(Throughput::Elements(count as u64));
+        group.bench_function(format!("{size}, {count} events"), |bencher| {
+            bencher.iter(|| {
+                deblurrer.expose(&frame, exposure, &events)?.render(Span::at(exposure.time_at(0.5)), &mut sharp)
+            })
+        });
+    }
+}
+
 fn main() {
     let mut criterion = Criterion::default().configure_from_args();
     let file = tempfile::NamedTempFile::new().unwrap();
@@ -128,5 +168,9 @@ fn main() {
     if let Some(path) = env::var_os("EVSHARP_EVT3") {
         compare(&mut criterion, "file", path.as_ref());
     }
+    let mut events = Vec::new();
+    ours(file.path(), |batch| events.extend_from_slice(batch));
+    text(&mut criterion, &events);
+    edi(&mut criterion, &events);
     criterion.final_summary();
 }
