@@ -10,7 +10,7 @@ use evsharp_train::data::measure_threshold;
 use serde_json::{Value, json};
 
 use crate::{
-    reading::{ReadingOptions, describe_lag, time_in_ms},
+    reading::{ReadingOptions, describe_lag, estimate_lag, time_in_ms},
     report,
 };
 
@@ -47,8 +47,9 @@ pub fn run(Arguments { input, json, reading }: &Arguments) -> Result<()> {
 
 fn examine(info: &mut Info, reading: &ReadingOptions, estimates: &mut Estimates) -> Result<()> {
     let Some(recording) = &mut info.recording else { return Ok(()) };
-    estimates.lag = reading.estimate_lag(recording)?;
-    recording.events.shift(-estimates.lag.unwrap_or(0));
+    let further = estimate_lag(recording)?;
+    recording.events.shift(-further.unwrap_or(0));
+    estimates.lag = further.map(|lag| lag.saturating_add(reading.options().time_offset.unwrap_or(0)));
     info.problems.extend(Coverage::of(recording)?.warnings(recording));
     estimates.threshold = measure_threshold(recording)??;
     Ok(())

@@ -140,7 +140,9 @@ impl ReadingOptions {
                 format_args!("dropped {events} events of {pixels} hot pixels; --keep-hot-pixels keeps them"),
             );
         }
-        if let Some(lag) = self.estimate_lag(&recording)? {
+        if self.time_offset.is_none()
+            && let Some(lag) = estimate_lag(&recording)?
+        {
             recording.events.shift(-lag);
             report::remark(
                 "note",
@@ -152,14 +154,14 @@ impl ReadingOptions {
         }
         Ok(recording)
     }
+}
 
-    /// `None` where it is given, does not apply, or is unclear.
-    pub fn estimate_lag(&self, recording: &Recording) -> Result<Option<i64>> {
-        if self.time_offset.is_some() || recording.is_sample {
-            return Ok(None);
-        }
-        measure_time_offset(recording)?.with_context(|| recording.path().display().to_string())
+/// `None` where it does not apply, or is unclear.
+pub fn estimate_lag(recording: &Recording) -> Result<Option<i64>> {
+    if recording.is_sample {
+        return Ok(None);
     }
+    measure_time_offset(recording)?.with_context(|| recording.path().display().to_string())
 }
 
 pub fn describe_lag(lag: i64) -> String {

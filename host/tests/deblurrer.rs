@@ -231,3 +231,29 @@ fn no_threshold_comes_from_unsorted_events_or_unscaled_floats() {
     assert_refused(estimate(&some_frame(1), &Vec::from_iter(some_events().into_iter().rev())), "not sorted");
     assert_refused(estimate(&[200.0; FRAME.area()], &some_events()), "between 0 and 1");
 }
+
+/// Its tensors pass 2^31 bytes. The far corner must come out as it does in a frame that is only that corner.
+#[test]
+#[ignore = "it takes 3 GB"]
+fn the_far_corner_of_a_4k_frame_is_right() {
+    const COMPARED: usize = 64;
+    let (whole, corner) = (Size::new(3840, 2160), Size::new(768, 624));
+    let sensor = |size: Size| Size::new(size.width / 4, size.height / 4);
+    let (pixels, fired) = (image(1, "blur", corner, 3), events(1, 100_000, sensor(corner), EXPOSURE.end));
+    for method in both_methods() {
+        let [large, small] = [whole, corner].map(|size| {
+            let (left, top) = (size.width - corner.width, size.height - corner.height);
+            let mut frame = vec![0.0; 3 * size.area()];
+            for (row, values) in frame.chunks_mut(3 * size.width).skip(top).zip(pixels.chunks(3 * corner.width)) {
+                row[3 * left..].iter_mut().zip(values).for_each(|(to, &from)| *to = f32::from(from) / 4096.0);
+            }
+            let moved = |&event: &Event| Event { x: event.x + left as u16 / 4, y: event.y + top as u16 / 4, ..event };
+            let config = Config::new(size, sensor(size)).device(Device::Cpu);
+            let latent =
+                render(method.clone(), config, &frame, &Vec::from_iter(fired.iter().map(moved)), Span::at(300));
+            let rows = latent.chunks(3 * size.width).skip(size.height - COMPARED);
+            Vec::from_iter(rows.flat_map(|row| &row[3 * (size.width - COMPARED)..]).copied())
+        });
+        assert_abs_diff_eq!(large[..], small[..], epsilon = 1e-4);
+    }
+}

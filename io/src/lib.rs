@@ -1,7 +1,7 @@
 //! Recordings, datasets, checkpoints and images for evsharp.
 //!
 //! Every reader gives validated values or an [`Error`] that names the file and the cause.
-//! `docs/recordings.md` states the formats and the rules.
+//! `docs/formats.md` and `docs/recordings.md` state the formats and the rules.
 
 mod animation;
 mod assembly;
