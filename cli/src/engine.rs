@@ -14,6 +14,9 @@ use evsharp_train::data::measure_threshold;
 
 use crate::{device::DeviceOptions, report};
 
+pub const NO_THRESHOLD: &str =
+    "no contrast threshold can be measured (too little moves, or the events do not line up with the frames)";
+
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
 pub enum MethodName {
     /// The Scale-Aware Network
@@ -111,9 +114,8 @@ pub fn threshold_of(recording: &Recording, given: Option<f32>, remedy: &str) -> 
         return check_polarity(recording).map(|()| threshold);
     }
     Ok(measure_threshold(recording)?.with_context(|| path.to_string())?.unwrap_or_else(|| {
-        let cause = "too little moves, or the events do not line up with the frames";
         let remedy = format!("using {}, or pass {remedy}", San::TYPICAL_THRESHOLD);
-        report::remark("warning", format_args!("{path}: no contrast threshold can be measured ({cause}); {remedy}"));
+        report::remark("warning", format_args!("{path}: {NO_THRESHOLD}; {remedy}"));
         San::TYPICAL_THRESHOLD
     }))
 }

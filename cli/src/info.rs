@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use clap::Args;
 use evsharp::Colour;
 use evsharp_io::{Coverage, Info};
@@ -10,6 +10,7 @@ use evsharp_train::data::measure_threshold;
 use serde_json::{Value, json};
 
 use crate::{
+    engine::NO_THRESHOLD,
     reading::{ReadingOptions, describe_lag, estimate_lag, time_in_ms},
     report,
 };
@@ -51,7 +52,7 @@ fn examine(info: &mut Info, reading: &ReadingOptions, estimates: &mut Estimates)
     recording.events.shift(-further.unwrap_or(0));
     estimates.lag = further.map(|lag| lag.saturating_add(reading.options().time_offset.unwrap_or(0)));
     info.problems.extend(Coverage::of(recording)?.warnings(recording));
-    estimates.threshold = measure_threshold(recording)??;
+    estimates.threshold = Some(measure_threshold(recording)??.context(NO_THRESHOLD)?);
     Ok(())
 }
 

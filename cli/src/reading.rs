@@ -174,7 +174,10 @@ pub fn note_guessed_unit(recording: &Recording) {
     if recording.unit_is_guessed {
         report::remark(
             "note",
-            format_args!("the frames' times were read as {}; --time-unit states their unit", recording.unit),
+            format_args!(
+                "the frames' times were read as {}; a header such as t_ms states their unit, and --time-unit that of the events too",
+                recording.unit
+            ),
         );
     }
 }

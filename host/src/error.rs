@@ -35,7 +35,9 @@ pub enum Error {
     #[error("the events are not sorted by time")]
     Unsorted,
     /// The frames contradict the events' polarity.
-    #[error("the frames darken where the events say brighter, so the polarity looks inverted")]
+    #[error(
+        "the frames darken where the events say brighter, so the polarity looks inverted; or else their clocks or views do not line up"
+    )]
     InvertedPolarity,
     /// Only a GPU has the precision that was asked for.
     #[error("{} needs a GPU, but {cause}", format!("{precision:?}").to_lowercase())]

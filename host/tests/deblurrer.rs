@@ -233,11 +233,12 @@ fn no_threshold_comes_from_unsorted_events_or_unscaled_floats() {
 }
 
 /// Its tensors pass 2^31 bytes. The far corner must come out as it does in a frame that is only that corner.
+/// Both sensors divide by 16, or SAN would stretch their coarse levels differently.
 #[test]
 #[ignore = "it takes 3 GB"]
 fn the_far_corner_of_a_4k_frame_is_right() {
     const COMPARED: usize = 64;
-    let (whole, corner) = (Size::new(3840, 2160), Size::new(768, 624));
+    let (whole, corner) = (Size::new(3840, 2176), Size::new(768, 640));
     let sensor = |size: Size| Size::new(size.width / 4, size.height / 4);
     let (pixels, fired) = (image(1, "blur", corner, 3), events(1, 100_000, sensor(corner), EXPOSURE.end));
     for method in both_methods() {

@@ -3,8 +3,8 @@
 use evsharp_core::{Size, Span};
 
 use crate::{
-    Crop, Events, Homography, ReadOptions, Recording, Result, TimeUnit, clock,
-    error::{InFile, Parsed},
+    Crop, Error, Events, Homography, ReadOptions, Recording, Result, TimeUnit, clock,
+    error::{InFile, Parsed, about},
     events::{hot::HotPixels, placement::Placement, points_during},
     frames::{Frames, Timing},
     grid::{Change, Grid, Warp, same_aspect},
@@ -32,7 +32,18 @@ pub(crate) fn assemble(
     let [first, last] = range.map(|t| t.map_err(|cause| survey.error(cause)));
     let (seconds, offset) = (last?.abs_diff(first?) as f64 / 1e6, options.lag());
 
-    let is_rig = options.homography.is_some() || options.crop_events.is_some();
+    let mut is_rig = options.homography.is_some() || options.crop_events.is_some();
+    if let Some(crop) = frames.crop.filter(|crop| !is_rig && crop.size != frames.size) {
+        // A camera that has both kinds of pixel loses the same part of each.
+        is_rig = frames.path == survey.stream.path();
+        if !is_rig && options.sensor.or(survey.stream.description().sensor) == Some(frames.size) {
+            let whole = Crop::whole(frames.size);
+            let cause = format!(
+                "its sensor has the size of the uncropped frames; add --crop-events {crop} if they share their pixels, or {whole} if the crop is all that it sees"
+            );
+            return Err(Error::new(survey.stream.path(), cause));
+        }
+    }
     let grid = match is_rig {
         true => own_grid(&survey, options, &mut notes),
         false => shared_grid(&mut survey, &frames, &exposures, units.events, options, &mut notes),
@@ -42,7 +53,7 @@ pub(crate) fn assemble(
         .then(|| Warp::new(grid.sensor, to_frames(grid.sensor, &frames, options)?, frames.shown_size(), &mut notes));
     let warp = warp.transpose().in_file(survey.stream.path())?;
     let hot = if options.keep_hot_pixels { HotPixels::NONE } else { HotPixels::find(&survey.places, &grid, seconds) };
-    warnings.extend(notes.iter().map(|note| format!("{}: {note}", survey.stream.path().display())));
+    warnings.extend(about(survey.stream.path(), &notes));
 
     let placement = Placement { unit: units.events, grid, is_hot: hot.is_hot, warp };
     let (sensor, events_path) = (placement.sensor(), survey.stream.path().to_owned());
@@ -111,7 +122,11 @@ fn to_frames(sensor: Size, frames: &Frames, options: &ReadOptions) -> Parsed<Hom
     match (options.homography, options.crop_events) {
         (Some(_), Some(_)) => Err("give either --homography or --crop-events".into()),
         (Some(homography), None) => Ok(homography.then(Homography::between(kept, shown))),
-        (None, crop) => match crop.unwrap_or(Crop::whole(sensor)).within(sensor, "--crop-events")? {
+        (None, None) => {
+            Ok(Homography::between(Crop::whole(sensor), Crop::whole(frames.size))
+                .then(Homography::between(kept, shown)))
+        }
+        (None, Some(crop)) => match crop.within(sensor, "--crop-events")? {
             crop if same_aspect(shown.size, crop.size) => Ok(Homography::between(crop, shown)),
             crop => Err(format!("--crop-events {crop} has another aspect ratio than the {} frames", shown.size)),
         },

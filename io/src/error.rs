@@ -53,6 +53,14 @@ impl<T, E: Display> Described<T> for std::result::Result<T, E> {
     }
 }
 
+/// Warnings about a file, each with its name.
+pub(crate) fn about<'a>(
+    path: &'a Path,
+    notes: impl IntoIterator<Item: Display> + 'a,
+) -> impl Iterator<Item = String> + 'a {
+    notes.into_iter().map(move |note| Error::new(path, note).to_string())
+}
+
 /// Text from a file, in quotes and cut to a length that suits a message.
 pub(crate) fn quoted(text: &[u8]) -> String {
     const LONGEST: usize = 60;

@@ -5,8 +5,8 @@ use std::path::Path;
 use evsharp_core::{Colour, Size};
 
 use crate::{
-    ReadOptions, Recording, Result, TimeUnit, assembly, clock, events::hot::HotPixels, frames::Timing, grid::Grid,
-    sample, sources::Sources, survey::Survey, units,
+    ReadOptions, Recording, Result, TimeUnit, assembly, clock, error::about, events::hot::HotPixels, frames::Timing,
+    grid::Grid, sample, sources::Sources, survey::Survey, units,
 };
 
 /// A summary of a recording, or of events that have no frames. Times are in microseconds.
@@ -71,7 +71,7 @@ impl Info {
         let settled = known_timing
             .and_then(|timing| units::Units::settle(timing, &sources.events, options, &mut Vec::new()).ok());
         let stated = sources.events.unit.or(options.time_unit).or(settled.map(|units| units.events));
-        let mut info = Self::of_events(&sources.events, stated, options)?;
+        let mut info = Self::of_events(&sources.events, stated, frames.is_none(), options)?;
         info.frames = shown.map(|(count, size, colour)| {
             let unit =
                 |timing: &Timing| settled.map_or_else(|| units::frame_units(timing, options)[0], |units| units.frames);
@@ -88,7 +88,12 @@ impl Info {
         match frames.zip(timing).map(|(frames, timing)| assembly::assemble(sources, frames, &timing?, options)) {
             Some(Ok(recording)) => {
                 info.sensor = info.sensor.or(Some(recording.sensor));
-                (info.hot_pixels, info.problems) = (recording.hot_pixels, recording.warnings.clone());
+                info.hot_pixels = recording.hot_pixels;
+                info.problems.extend_from_slice(&recording.warnings);
+                if recording.unit_is_guessed {
+                    let guess = format!("no unit of time is named, and the frames' was taken to be {}", recording.unit);
+                    info.problems.extend(about(path, [guess]));
+                }
                 info.recording = Some(recording);
             }
             failure => info
@@ -98,7 +103,8 @@ impl Info {
         Ok(info)
     }
 
-    fn of_events(survey: &Survey, stated: Option<TimeUnit>, options: &ReadOptions) -> Result<Self> {
+    /// Events that are not `alone` get their grid from the frames later.
+    fn of_events(survey: &Survey, stated: Option<TimeUnit>, alone: bool, options: &ReadOptions) -> Result<Self> {
         let (description, times, mut notes) = (survey.stream.description(), &survey.times, Vec::new());
         let unit = stated.unwrap_or_else(|| units::guess_for_events(times));
         if stated.is_none() && times.count > 0 {
@@ -119,10 +125,11 @@ impl Info {
         let reach = Size::new(most(|point| point.x).unwrap_or(0), most(|point| point.y).unwrap_or(0));
 
         let sensor = options.sensor.or(description.sensor);
-        let grid = Grid::own(&survey.places, sensor.unwrap_or(reach), &mut notes);
+        let mut misfits = Vec::new();
+        let grid = Grid::own(&survey.places, sensor.unwrap_or(reach), &mut misfits);
         let hot =
             grid.as_ref().map_or(HotPixels::NONE, |grid| HotPixels::find(&survey.places, grid, duration as f64 / 1e6));
-        notes.extend(grid.err().filter(|_| sensor.is_some()));
+        notes.extend(misfits.into_iter().chain(grid.err()).filter(|_| alone && sensor.is_some()));
         if times.count == 0 {
             notes.push("it holds no events".into());
         } else if times.count >= 1000 && !(0.1..0.9).contains(&(times.brighter as f64 / times.count as f64)) {
@@ -140,7 +147,7 @@ impl Info {
             hot_pixels: (hot.pixels, hot.events),
             triggers: survey.triggers.len(),
             frames: None,
-            problems: notes.iter().map(|note| format!("{}: {note}", survey.stream.path().display())).collect(),
+            problems: about(survey.stream.path(), &notes).collect(),
             recording: None,
         })
     }

@@ -39,6 +39,7 @@ pub use error::{Error, Result};
 pub use events::Events;
 pub use image::{Image, Pixels};
 pub use info::{FrameInfo, Info};
+pub use listing::has_extension;
 pub use movie::Movie;
 pub use options::{ColumnOrder, Edge, ReadOptions, Stamp, TimeUnit, parse_time};
 pub use output::{write_atomically, write_frame_table, write_recording};

@@ -38,9 +38,14 @@ impl Movie {
     /// Starts one that plays `rate` frames a second. An odd side gets one more line, as players need.
     pub fn create(path: impl AsRef<Path>, size: Size, colour: Colour, rate: f64) -> Result<Self> {
         let path = path.as_ref();
+        // It stays if the program is killed, so it has a name that people see.
         let folder = path.parent().unwrap_or(path);
-        let partial =
-            tempfile::Builder::new().make_in(folder, |name| File::create_new(name)).in_file(path)?.into_temp_path();
+        let partial = tempfile::Builder::new()
+            .prefix("unfinished-")
+            .suffix(".mp4")
+            .make_in(folder, |name| File::create_new(name))
+            .in_file(path)?
+            .into_temp_path();
         let (right, bottom) = (size.width % 2, size.height % 2);
         let filters = format!(
             "format=rgb24,pad=iw+{right}:ih+{bottom},fillborders=right={right}:bottom={bottom}:mode=smear,\

@@ -70,7 +70,12 @@ impl Recording {
         order
     }
 
-    /// The files that it is read from.
+    /// The image files that the frames are read from.
+    pub fn frame_files(&self) -> impl Iterator<Item = &Path> {
+        self.frames.files().iter().map(PathBuf::as_path)
+    }
+
+    /// All the files that it is read from.
     pub fn files(&self) -> impl Iterator<Item = &Path> {
         self.tables.iter().chain(self.frames.files()).map(PathBuf::as_path)
     }

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use crate::{
     Error, ReadOptions, Result,
-    error::InFile,
+    error::{InFile, about},
     frames::{Frames, LISTS},
     listing::files_in,
     survey::Survey,
@@ -44,7 +44,7 @@ impl Sources {
         let frames = frames_path.filter(|frames| *frames != events_path);
         let mut frames = frames.map(|frames| Frames::open(&frames, options, &mut warnings)).transpose()?;
         let mut events = Survey::of(&events_path, options)?;
-        warnings.extend(events.warnings.drain(..).map(|warning| format!("{}: {warning}", events_path.display())));
+        warnings.extend(about(&events_path, events.warnings.drain(..)));
         if frames.is_none() {
             frames = Frames::in_camera_file(&mut events, options, &mut warnings)?;
         }

@@ -57,7 +57,14 @@ impl Units {
         if exposure + stated > 0.0 {
             clock::check_precision(events.times.sample().map(Decimal::to_f64), (exposure + stated) / units.ratio())?;
         }
-        if event_units.len() > 1 && units.frames != units.events {
+        let fits = |units, share| overlap(units, &exposed, &fired).is_some_and(|found| found >= share);
+        let better = TimeUnit::ALL.into_iter().find(|&events| fits(Self { events, ..units }, CLEAR_OVERLAP));
+        if let Some(better) = better.filter(|_| events.unit.is_none() && !few && !fits(units, SOME_OVERLAP)) {
+            notes.push(format!(
+                "its times were read as {}, but would fit the frames as {better}; a name such as t_{better} says so",
+                units.events
+            ));
+        } else if event_units.len() > 1 && units.frames != units.events {
             notes.push(format!("its times were read as {}, and those of the frames as {}", units.events, units.frames));
         }
         Ok(units)
@@ -127,10 +134,11 @@ pub(crate) fn frame_units(frames: &Timing, options: &ReadOptions) -> Vec<TimeUni
         ..2e6 => TimeUnit::Microseconds,
         _ => TimeUnit::Nanoseconds,
     };
-    // Frame rates vary less than exposures do, but a time-lapse must not cost the exposures their detail.
-    let by_period =
-        frames.period().map(by_size).filter(|unit| exposure == 0.0 || exposure * unit.microseconds() >= 100.0);
-    [by_period.unwrap_or(by_size(exposure))].into_iter().chain(TimeUnit::ALL.into_iter().filter(is_possible)).collect()
+    // Frame rates vary less than exposures do, so they overrule one that would make the frames a time-lapse.
+    let by_exposure = by_size(exposure);
+    let period = frames.period().filter(|period| exposure == 0.0 || period * by_exposure.microseconds() >= 1e7);
+    let by_period = period.map(by_size).filter(|unit| exposure == 0.0 || exposure * unit.microseconds() >= 100.0);
+    [by_period.unwrap_or(by_exposure)].into_iter().chain(TimeUnit::ALL.into_iter().filter(is_possible)).collect()
 }
 
 /// The likeliest unit of events that have no frames beside them.
@@ -159,7 +167,11 @@ fn choose(candidates: &[Units], exposed: &Times, fired: &Times, few_events: bool
         let stated = Some(candidates[0]).filter(|_| candidates.len() == 1);
         let events = fired.describe(stated.map(|units| units.events));
         let clocks = clock::different_clocks(&events, &exposed.describe(stated.map(|units| units.frames)));
-        return Err(format!("{clocks}, or --time-offset must say how far the events' is ahead"));
+        let given = match exposed.margins[0].midpoint(exposed.margins[1]) {
+            0 => String::new(),
+            lag => format!(", which is not {lag} us"),
+        };
+        return Err(format!("{clocks}, or --time-offset must say how far the events' is ahead{given}"));
     };
 
     // Clocks that start near zero meet in almost any pair of units, so meeting alone is not enough.

@@ -8,7 +8,7 @@ use std::{
 
 use anyhow::{Context, Result, ensure};
 use clap::Args;
-use evsharp_io::{Image, Movie, Pixels, Recording};
+use evsharp_io::{Image, Movie, Pixels, Recording, has_extension};
 use indicatif::ProgressBar;
 use rayon::iter::{ParallelBridge, ParallelIterator};
 
@@ -47,7 +47,7 @@ pub enum Destination {
 
 impl OutputOptions {
     fn is_movie(&self) -> bool {
-        self.path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("mp4"))
+        has_extension(&self.path, &["mp4"])
     }
 
     /// The picture and the animation.
@@ -60,9 +60,7 @@ impl OutputOptions {
         let name = self.path.display();
         if !self.is_movie() {
             ensure!(self.play_fps.is_none(), "--play-fps is for an OUT that ends in .mp4");
-            let others = ["avi", "gif", "m4v", "mkv", "mov", "webm"];
-            let is_other =
-                others.iter().any(|other| self.path.extension().is_some_and(|its| its.eq_ignore_ascii_case(other)));
+            let is_other = has_extension(&self.path, &["avi", "gif", "m4v", "mkv", "mov", "webm"]);
             ensure!(!is_other || self.path.is_dir(), "{name}: the only kind of video that is written is .mp4");
             return self.folder().map(drop);
         }

@@ -57,6 +57,12 @@ impl Folder {
         // Checked again, since a path such as `new/..` leads somewhere only now.
         let earlier = self.replaceable()?;
         spare_input(input, &earlier)?;
+        // The new table would be taken for the input's own.
+        let homes = HashSet::<&Path>::from_iter(input.frame_files().filter_map(Path::parent).chain([input.path()]));
+        let (name, here) = (self.folder.display(), fs::canonicalize(&self.folder).ok());
+        if homes.into_iter().any(|home| fs::canonicalize(Path::new(".").join(home)).ok() == here) {
+            bail!("{name}: this folder holds the input's frames; choose another");
+        }
         earlier.iter().try_for_each(|path| fs::remove_file(path).with_context(|| path.display().to_string()))
     }
 

@@ -120,9 +120,9 @@ impl ScheduleOptions {
     }
 }
 
-/// A span of `shutter` around `time`, moved or cut to lie `within` another.
+/// A span of `shutter` around `time`, moved to lie `within` one that is no shorter.
 fn around(time: i64, shutter: u64, within: Span) -> Span {
-    let length = shutter.min(within.duration()) as i64;
+    let length = shutter as i64;
     let start = (time - length / 2).clamp(within.start, within.end - length);
     Span::new(start, start + length)
 }
@@ -157,7 +157,10 @@ fn evenly_timed(frames: &[(usize, Span)], whole: Span, wanted: Span, fps: f64, s
     );
     let output = |index: usize| {
         let time = wanted.start + (index as f64 * 1e6 / fps).round() as i64;
-        Output { numbers: [index, 0], target: around(time, shutter, whole) }
+        // Cut at the ends, since moving it would freeze the first and last images.
+        let (start, end) =
+            (time.saturating_sub_unsigned(shutter / 2), time.saturating_add_unsigned(shutter.div_ceil(2)));
+        Output { numbers: [index, 0], target: Span::new(start.clamp(whole.start, whole.end), end.min(whole.end)) }
     };
     let outputs = Vec::from_iter((0..count).map(output));
 

@@ -47,6 +47,28 @@ fn ten_bits_are_scaled_and_stay_deep() {
 }
 
 #[test]
+fn cropping_the_frames_of_a_davis_crops_its_events() {
+    let desk = Desk::new().with_camera_file("aedat4/red.aedat4");
+    let deblur = "deblur camera --threshold 0.3 --at 1 --crop-frames 3x2+2+1";
+    desk.run(&format!("{deblur} -o alone"));
+    desk.run(&format!("{deblur} -o both --crop-events 3x2+2+1"));
+    assert_eq!(desk.read("alone/000000_000.png"), desk.read("both/000000_000.png"));
+    desk.refuses("deblur clip -o out --crop-frames 16x10+1+1", "add --crop-events 16x10+1+1");
+}
+
+#[test]
+fn results_never_go_among_the_input_frames() {
+    let desk = Desk::new();
+    desk.write("images/0.png", desk.read("clip/000000.png"));
+    desk.write("times.txt", "1000 2200\n");
+    desk.refuses(
+        "deblur --events clip/events.csv --frames images --times times.txt --threshold 0.3 -o images",
+        "holds the input's frames",
+    );
+    assert_eq!(desk.list("images"), ["0.png"]);
+}
+
+#[test]
 fn a_lag_is_estimated_applied_and_reported() {
     let desk = Desk::new().with_scene("prompt", 0).with_scene("late", 12_000);
     let run = |line: &str| {

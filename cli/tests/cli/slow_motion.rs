@@ -92,11 +92,19 @@ fn a_movie_is_written_and_can_be_read_as_frames() {
     assert_eq!(desk.list(""), ["-a:b.mp4", "clip", "ramp"]);
     desk.refuses(deblur, "--overwrite");
 
-    // With no events, its frames come back as they are.
+    // With no events, its frames come back as they are. The clock of MPEG-TS starts late, and ours must not.
+    let mut copy = Command::new("ffmpeg");
+    assert!(
+        copy.args(["-v", "error", "-i", "file:-a:b.mp4", "-c", "copy", "late.ts"])
+            .current_dir(desk.path(""))
+            .status()
+            .unwrap()
+            .success()
+    );
     desk.write("none.csv", "t,x,y,p\n");
     let again = "deblur --frames=-a:b.mp4 --events none.csv --exposure 10ms --stamp start --threshold 0.3";
     desk.refuses(&format!("{again} --output=-a:b.mp4 --overwrite"), "a part of the input");
-    desk.run(&format!("{again} -o back"));
+    desk.run(&format!("{} -o back", again.replace("-a:b.mp4", "late.ts")));
     assert!(desk.read("back/frames.csv").ends_with(b"000010_000.png,0.338333,0.338333\n"));
     for (index, t) in (1000..=5000).step_by(400).enumerate() {
         let image = Image::read(desk.path(format!("back/{index:06}_000.png"))).unwrap();

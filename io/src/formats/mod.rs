@@ -63,7 +63,7 @@ fn open_table(path: &Path, options: &ReadOptions) -> Parsed<Box<dyn Reader>> {
         return numpy::open(path, options);
     }
     if start.iter().take(64).any(|&byte| byte < b'\t') && encoding_rs::Encoding::for_bom(&start).is_none() {
-        return Err("this is not text, AEDAT 2 or 4, Prophesee RAW or DAT, HDF5, a ROS 1 bag or a NumPy file".into());
+        return Err("this is not text, AEDAT 2 or 4, Prophesee RAW or DAT, HDF5, a ROS 1 bag or a NumPy file; a video goes in --frames, with --events".into());
     }
     table::open(path, options)
 }

@@ -135,7 +135,10 @@ fn one_array(
     let ([t, x, y, p], count) = match (header.dtype(), header.shape()) {
         (DType::Record(members), &[count]) => {
             let indices;
-            (indices, description.unit) = find_fields(&Vec::from_iter(members.iter().map(|member| &*member.name)))?;
+            (indices, description.unit) = match options.columns {
+                Some(ColumnOrder { t, x, y, p }) if t.max(x).max(y).max(p) < members.len() => ([t, x, y, p], None),
+                _ => find_fields(&Vec::from_iter(members.iter().map(|member| &*member.name)))?,
+            };
             let offset = |index: usize| {
                 let sizes = members[..index].iter().map(|member| member.dtype.num_bytes().unwrap_or(usize::MAX));
                 start.saturating_add(sizes.fold(0, usize::saturating_add) as u64)

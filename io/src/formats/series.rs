@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use crate::{
     ReadOptions,
     error::{Described, Parsed},
-    listing::files_in,
+    listing::{files_in, has_extension},
     stream::{Batch, Bookmark, Description, Reader},
 };
 
@@ -20,10 +20,7 @@ struct Series {
 }
 
 pub(super) fn open(folder: &Path, options: &ReadOptions) -> Parsed<Box<dyn Reader>> {
-    let has_events = |path: &Path| {
-        EXTENSIONS.iter().any(|&wanted| path.extension().is_some_and(|its| its.eq_ignore_ascii_case(wanted)))
-    };
-    let files = files_in(folder, has_events).described()?;
+    let files = files_in(folder, |path| has_extension(path, &EXTENSIONS)).described()?;
     let first = files.first().ok_or("this folder holds no .npz, .npy, .csv or .txt files of events")?;
     let first = super::open_table(first, options).map_err(|cause| named(first, cause))?;
     let format = format!("{}, in {} files", first.description().format, files.len());
@@ -45,6 +42,11 @@ impl Reader for Series {
         let file = &self.files[number];
         if self.open.0 != number {
             self.open = (number, super::open_table(file, &self.options).map_err(|cause| named(file, cause))?);
+        }
+        if let (Some(its), first) = (self.open.1.description().unit, self.description.unit)
+            && Some(its) != first
+        {
+            return Err(named(file, format!("its times are in {its}, which the first file's do not say")));
         }
         let next = self.open.1.read(place, batch).map_err(|cause| named(file, cause))?;
         batch.warnings.iter_mut().for_each(|warning| *warning = named(file, warning.clone()));

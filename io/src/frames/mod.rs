@@ -1,5 +1,6 @@
 //! A recording's frames, from images, a camera's file or a video, and their times, from wherever those are.
 
+mod names;
 mod pulses;
 mod store;
 mod table;
@@ -18,9 +19,9 @@ use self::{store::Store, table::FrameTable, video::Video};
 pub(crate) use self::{store::same_format, timing::Timing};
 use crate::{
     Crop, Error, Image, ReadOptions, Result, TimeUnit,
-    error::InFile,
+    error::{InFile, about},
     formats,
-    listing::files_in,
+    listing::{files_in, has_extension},
     sources::first_in,
     stream::{FrameTime, Stream},
     survey::Survey,
@@ -30,6 +31,9 @@ use crate::{
 pub(crate) const LISTS: [&str; 2] = ["frames.csv", "images.txt"];
 /// Tables that hold only their times.
 const TIMES: [&str; 2] = ["timestamp.txt", "timestamps.txt"];
+
+/// In microseconds. A larger time offset is one between two clocks.
+const LARGEST_LATENCY: i64 = 50_000;
 
 pub(crate) struct Frames {
     store: Store,
@@ -57,31 +61,19 @@ impl Frames {
 
     /// Opens a folder of images, a table that lists them, one image, a camera's file or a video.
     pub(crate) fn open(path: &Path, options: &ReadOptions, warnings: &mut Vec<String>) -> Result<Self> {
-        let is_table = ["csv", "tsv", "txt"]
-            .iter()
-            .any(|table| path.extension().is_some_and(|its| its.eq_ignore_ascii_case(table)));
-        let mut frames = if path.is_dir() {
-            Self::in_folder(path, warnings)?
-        } else if is_table {
-            Self::listed(path, warnings)?
+        if path.is_dir() {
+            Self::in_folder(path, warnings)
+        } else if has_extension(path, &["csv", "tsv", "txt"]) {
+            Self::listed(path, warnings)
         } else if is_image(path) {
-            Self::of_files(vec![path.to_owned()], None, path)?
+            Self::of_files(vec![path.to_owned()], None, path)
         } else if formats::is_camera_file(&formats::start_of(path).in_file(path)?) {
             let mut survey = Survey::of(path, &ReadOptions { events_in_memory: Some(0), ..options.clone() })?;
-            warnings.extend(survey.warnings.iter().map(|warning| format!("{}: {warning}", path.display())));
-            Self::in_camera_file(&mut survey, options, warnings)?.ok_or("it holds no frames").in_file(path)?
+            warnings.extend(about(path, &survey.warnings));
+            Self::in_camera_file(&mut survey, options, warnings)?.ok_or("it holds no frames").in_file(path)
         } else {
-            Self::in_video(path, warnings)?
-        };
-        // A table of times that names the images also settles their order.
-        if let (Some(times), true) = (&options.times, path.is_dir()) {
-            let named = FrameTable::read(times, false, &mut Vec::new())?.files;
-            let files = Vec::from_iter(named.iter().filter_map(|file| Some(path.join(file.file_name()?))));
-            if !files.is_empty() && files.iter().all(|file| file.exists()) {
-                frames = Self::of_files(files, None, path)?;
-            }
+            Self::in_video(path, warnings)
         }
-        Ok(frames)
     }
 
     fn of_files(files: Vec<PathBuf>, timing: Option<Timing>, path: &Path) -> Result<Self> {
@@ -109,8 +101,8 @@ impl Frames {
     fn in_video(path: &Path, warnings: &mut Vec<String>) -> Result<Self> {
         let mut notes = Vec::new();
         let video = Video::open(path, &mut notes).in_file(path)?;
-        warnings.extend(notes.iter().map(|note| format!("{}: {note}", path.display())));
-        let spans = video.times.iter().map(|time| time.map(|time| [time; 2])).collect::<Option<_>>();
+        warnings.extend(about(path, &notes));
+        let spans = video.stamps().map(|stamps| stamps.into_iter().map(|time| [time; 2]).collect());
         let timing =
             spans.map(|spans| Timing { spans, are_stamps: true, unit: Some(TimeUnit::Seconds), path: path.into() });
         let (count, format) = (video.times.len(), (video.size, video.colour));
@@ -145,26 +137,33 @@ impl Frames {
     }
 
     /// The times from `--times`, or else their own, or else the triggers of `events`. Triggers come before a video's own
-    /// times, which are on no camera's clock. Frames that get no time are left out.
+    /// times, unless a large time offset puts those on the events' clock. Frames that get no time are left out.
     pub(crate) fn take_timing(
         &mut self,
         events: &Survey,
         options: &ReadOptions,
         warnings: &mut Vec<String>,
     ) -> Result<Timing> {
-        let (count, source) = (self.range.len(), events.stream.path());
+        let (count, source, is_video) =
+            (self.range.len(), events.stream.path(), matches!(self.store, Store::Video { .. }));
         let asks_for_triggers =
             options.trigger_edge.is_some() || options.trigger_channel.is_some() || options.pulse_offset.is_some();
-        let prefers_triggers =
-            !events.triggers.is_empty() && (self.timing.is_none() || matches!(self.store, Store::Video { .. }));
+        let joins_clocks = options.exposure.is_some() && options.lag().abs() > LARGEST_LATENCY;
+        let prefers_triggers = !events.triggers.is_empty() && (self.timing.is_none() || is_video && !joins_clocks);
         let timing = if let Some(times) = &options.times {
-            FrameTable::read(times, false, warnings)?.timing
+            let FrameTable { files: names, mut timing } = FrameTable::read(times, false, warnings)?;
+            if let Some(files) = names::resolve(&names, self.files(), &mut timing).in_file(times)? {
+                (self.range, self.store) = (0..files.len(), Store::Files(files));
+            }
+            timing
         } else if asks_for_triggers && events.triggers.is_empty() {
             return Err(Error::new(source, "it holds no triggers"));
         } else if asks_for_triggers || prefers_triggers {
-            let mut notes = Vec::new();
+            let replaces = is_video && options.exposure.is_some() && !asks_for_triggers;
+            let mut notes =
+                Vec::from_iter(replaces.then(|| "its triggers were taken in place of the video's times".to_owned()));
             let (range, pulses) = pulses::pair(count, &events.triggers, options, &mut notes).in_file(source)?;
-            warnings.extend(notes.iter().map(|note| format!("{}: {note}", source.display())));
+            warnings.extend(about(source, &notes));
             self.range = range;
             Timing::in_microseconds(pulses.into_iter(), options.exposure.is_some(), source.into())
         } else {

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use super::Timing;
 use crate::{
     Result, TimeUnit, clock,
-    error::{InFile, Parsed},
+    error::{InFile, Parsed, about},
     limits,
     text::{Decimal, Header, Line, Row, Schema, Table},
 };
@@ -92,7 +92,7 @@ impl FrameTable {
     pub(super) fn read(path: &Path, needs_files: bool, warnings: &mut Vec<String>) -> Result<Self> {
         let mut notes = Vec::new();
         let table = Self::parse(path, needs_files, &mut notes).in_file(path)?;
-        warnings.extend(notes.iter().map(|note| format!("{}: {note}", path.display())));
+        warnings.extend(about(path, &notes));
         Ok(table)
     }
 

@@ -72,6 +72,20 @@ impl Video {
         })
     }
 
+    /// Each frame's time since the first, wherever the container's clock starts. Frames at the end may lack theirs.
+    pub(super) fn stamps(&self) -> Option<Vec<Decimal>> {
+        let first = (*self.times.first()?)?;
+        let mut seconds = Vec::from_iter(self.times.iter().map_while(|time| Some((*time)?.minus(first))));
+        if self.times[seconds.len()..].iter().any(Option::is_some) {
+            return None;
+        }
+        while seconds.len() < self.times.len() {
+            let &[before, last] = seconds.last_chunk()?;
+            seconds.push(2.0 * last - before);
+        }
+        seconds.into_iter().map(Decimal::nearest).collect()
+    }
+
     pub(super) fn frame(&mut self, index: usize) -> Parsed<Image> {
         if let Some((_, image)) = self.latest.iter().find(|(number, _)| *number == index) {
             return Ok(image.clone());

@@ -14,10 +14,11 @@ use evsharp_core::{Colour, Event, Size, Span};
 
 use crate::{
     Coverage, Error, Image, Pixels, ReadOptions, Recording, Result, TimeUnit, clock,
-    error::{InFile, Parsed},
+    error::{InFile, Parsed, about},
     formats::{self, numpy::is_zip},
     frames::{Frames, same_format},
     grid::Misfit,
+    has_extension,
     polarity::Polarities,
     python::{Archive, Array, Number, pickled_dictionary},
 };
@@ -82,8 +83,7 @@ pub fn samples_in(folder: impl AsRef<Path>) -> Result<Vec<PathBuf>> {
 
 /// Whether a file can only be meant as a sample, since frames come in no other zip file.
 pub(crate) fn looks_like_sample(path: &Path) -> bool {
-    let is_named_so = path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("npz"));
-    formats::start_of(path).is_ok_and(|start| is_named_so || is_zip(&start))
+    formats::start_of(path).is_ok_and(|start| has_extension(path, &["npz"]) || is_zip(&start))
 }
 
 /// Whether a file is a sample, and not just arrays of events.
@@ -160,7 +160,7 @@ impl Npz {
             sensor,
             exposures,
             events: events.into(),
-            warnings: warning.iter().chain(&doubts).map(|warning| format!("{}: {warning}", path.display())).collect(),
+            warnings: about(path, warning.iter().chain(&doubts)).collect(),
             path: path.to_owned(),
             frames: Frames::decoded(vec![first, second], path),
             tables: vec![path.to_owned()],

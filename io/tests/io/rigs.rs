@@ -121,7 +121,26 @@ fn a_table_of_times_serves_a_folder_of_images() {
         open("name,start,end\nb.png,0,20000\na.png,25000,45000\n").unwrap().frame(0).unwrap().to_floats()[0],
         1.0
     );
+    for times in
+        ["file,start,end\nx/b.jpg,25000,45000\nx/a.jpg,0,20000\n", "frame,start,end\n2,25000,45000\n1,0,20000\n"]
+    {
+        let opened = open(times).unwrap();
+        let latest = opened.frames_by_time()[1];
+        assert_eq!((opened.exposures[latest], opened.frame(latest).unwrap().to_floats()[0]), (EXPOSURES[1], 1.0));
+    }
+    assert_refused(open("name,start,end\na.png,0,20000\nc.png,25000,45000\n"), &["c.png", "not among"]);
     assert_refused(open("0 20000\n"), &["1 times", "2 frames"]);
+}
+
+#[test]
+fn images_named_by_their_times_are_in_order() {
+    let clip = Clip::new();
+    fs::create_dir(clip.0.path().join("images")).unwrap();
+    clip.paint("images/0.06.png", |_, _| 0);
+    clip.paint("images/0.1.png", |_, _| 255);
+    fs::write(clip.0.path().join("images/timestamps.txt"), "0\n25000\n").unwrap();
+    fs::write(clip.0.path().join("events.txt"), plain(&events())).unwrap();
+    assert_eq!(clip::open(clip.0.path(), &stamped(Stamp::Start)).unwrap().frame(1).unwrap().to_floats()[0], 1.0);
 }
 
 #[test]

@@ -148,3 +148,17 @@ fn events_in_only_part_of_an_exposure_are_reported() {
     let stepped = clip.open(FRAMES, event_table(|t| (t / 5000 * 5000).to_string())).unwrap();
     assert!(stepped.warnings.is_empty(), "{:?}", stepped.warnings);
 }
+
+#[test]
+fn the_period_overrules_only_an_unlikely_guess() {
+    let (clip, none) = (Clip::new(), "t,x,y,p\n");
+    let unit = |rows: [&str; 2]| clip.open(&format!("a.png,{}\nb.png,{}\n", rows[0], rows[1]), none).unwrap().unit;
+    assert_eq!(
+        [unit(["0,500", "40000,40500"]), unit(["0,0.12", "2.4,2.52"])],
+        [TimeUnit::Microseconds, TimeUnit::Seconds]
+    );
+
+    let options = ReadOptions { time_unit: Some(TimeUnit::Milliseconds), ..ReadOptions::default() };
+    let doubtful = clip.open_with("a.png,0,20\nb.png,25,45\n", plain(&events()), &options).unwrap();
+    assert_warned(&doubtful.warnings, "would fit the frames as us");
+}
