@@ -11,8 +11,12 @@ use crate::{
 
 /// Two each microsecond, evenly over the sensor.
 fn many() -> Vec<Event> {
-    let event =
-        |n: usize| Event { t: n as i64 / 2, x: (n * 7 % 48) as u16, y: (n / 48 % 32) as u16, brighter: n % 3 == 0 };
+    let event = |n: usize| Event {
+        t: n as i64 / 2,
+        x: (n * 7 % 48) as u16,
+        y: (n / 48 % 32) as u16,
+        brighter: n.is_multiple_of(3),
+    };
     (0..90_000).map(event).collect()
 }
 

@@ -30,8 +30,8 @@ const MOST_HELD_OUT_CROPS: usize = 12;
 const CACHE_BYTES: u64 = 8_000_000_000;
 
 enum Pairs {
-    Recording(Frames),
-    Samples(Dataset),
+    Recording(Box<Frames>),
+    Samples(Box<Dataset>),
 }
 
 impl Pairs {
@@ -59,7 +59,7 @@ impl Footage {
     pub fn of_recording(recording: Recording, threshold: f32, cache_folder: &Path) -> Result<Self> {
         let path = &recording.path().to_owned();
         let frames = Frames::new(recording, threshold, cache_folder, CACHE_BYTES)?;
-        Self::new(path, frames.geometry(), frames.activity.clone(), Pairs::Recording(frames))
+        Self::new(path, frames.geometry(), frames.activity.clone(), Pairs::Recording(frames.into()))
     }
 
     /// The same for the `.npz` `files` of the dataset at `path`.
@@ -70,7 +70,7 @@ impl Footage {
         // Their motion is not known until they are decoded, and a short run reads only a part of a large dataset.
         let activity = vec![1.0; files.len()];
         let dataset = Dataset::of_files(files, false, cache_folder, CACHE_BYTES)?.with_thresholds(thresholds);
-        Self::new(path, dataset.geometry(), activity, Pairs::Samples(dataset))
+        Self::new(path, dataset.geometry(), activity, Pairs::Samples(dataset.into()))
     }
 
     fn new(path: &Path, geometry: Geometry, activity: Vec<f64>, pairs: Pairs) -> Result<Self> {
