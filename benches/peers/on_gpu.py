@@ -84,7 +84,7 @@ def run(options: argparse.Namespace, scratch: Path) -> int:
     try:
         runner.run(CHECKING * options.deadline, (verify, quarter), (sanitizer, quarter), (preparation, half))
         # The compiler chose these launch sizes on a busy GPU. Without the files, it measures again.
-        for choice in list(scratch.rglob("*.best_config")):
+        for choice in list(Path(os.environ["TORCHINDUCTOR_CACHE_DIR"]).rglob("*.best_config")):
             choice.unlink()
         if not timings.reference.records:
             runner.run(30, ([timings.reference], 1))
@@ -104,7 +104,7 @@ def main() -> int:
     options.output.mkdir(parents=True, exist_ok=True)
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
-        os.environ["TORCHINDUCTOR_CACHE_DIR"] = f"{scratch}/inductor"
+        os.environ.setdefault("TORCHINDUCTOR_CACHE_DIR", f"{scratch}/inductor")
         return run(options, Path(scratch))
 
 

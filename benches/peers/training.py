@@ -1,7 +1,7 @@
-"""Times a first-stage step in evsharp and in PyTorch, one after the other, and prints a table.
+"""Times a first-stage step on the CPU in evsharp and in PyTorch, one after the other, and prints a table.
 
 PyTorch gets the easy wins: channels last, fused Adam, one pass of the image encoder for the large blur, and batches
-that are ready on the device. evsharp's time is that of `evsharp train` on a dataset, loading included.
+that are ready in memory. evsharp's time is that of `evsharp train` on a dataset, loading included.
 """
 
 import argparse
@@ -21,38 +21,57 @@ import seeded
 
 
 class Batched(san.San):
+    def __init__(self, side: int, ratio: int, device: str) -> None:
+        self.side, self.sensor, self.device = side, side // ratio, device
+        super().__init__({name: self.tensor(array).requires_grad_() for name, array in seeded.weights().items()})
+        self.optimiser = torch.optim.Adam(self.weights.values(), 1e-4, fused=True, capturable=device == "cuda")
+        with torch.device(device):
+            sides = [(side >> level, self.sensor >> level) for level in range(5)]
+            self.tables = {frame: san.corners(frame, frame, sensor, sensor) for frame, sensor in sides}
+
+    def tensor(self, array: seeded.Floats, copies: int = 1) -> Tensor:
+        x = torch.from_numpy(array.repeat(copies, 0)).to(self.device)
+        return x.contiguous(memory_format=torch.channels_last) if x.dim() == 4 else x
+
+    def inputs(self, batch: int) -> tuple[Tensor, Tensor, list[Tensor]]:
+        blur = self.tensor(seeded.frame(self.side, self.side), batch)
+        egers = [self.tensor(eger, batch) for eger in seeded.egers(self.sensor, self.sensor, 3)]
+        return blur, (blur + blur.roll(3, -1)) / 2, egers
+
     def corners(self, name: str, events: Tensor, image: Tensor) -> list[san.Corner]:
-        corners = (san.Corner(*(part.to(image.device) for part in at)) for at in super().corners(name, events, image))
-        return [at._replace(geometry=at.geometry.expand(len(image), -1, -1, -1)) for at in corners]
+        return [at._replace(geometry=at.geometry.expand(len(image), -1, -1, -1)) for at in self.tables[image.shape[1]]]
+
+    def deformable(self, name: str, x: Tensor, offsets: Tensor, mask: Tensor) -> Tensor:
+        # torchvision computes places in the tensors' type, and bf16 has no fractions beyond 128.
+        return super().deformable(name, x.float(), offsets.float(), mask.float())
 
     def loss(self, blur: Tensor, large_blur: Tensor, egers: list[Tensor]) -> Tensor:
-        large_levels = self.encode("im_enc", 2 * large_blur - 1)
-        sharpen = self.ratio(egers[0], self.encode("im_enc", 2 * blur - 1))
-        shorten, sharpen_large = (self.ratio(eger, large_levels) for eger in egers[1:])
+        levels = self.encode("im_enc", 2 * torch.cat([blur, large_blur]) - 1)
+        if self.device == "cuda":
+            # One batch takes a third of the launches. On the CPU it would only spill out of the caches.
+            joined = [torch.cat([level, level[len(blur) :]]) for level in levels]
+            sharpen, shorten, sharpen_large = self.ratio(torch.cat(egers), joined).chunk(3)
+        else:
+            small, large = ([level.chunk(2)[half] for level in levels] for half in range(2))
+            sharpen, shorten, sharpen_large = map(self.ratio, egers, [small, large, large])
         return 50 * F.l1_loss((large_blur * shorten).clamp(0, 1), blur) + F.l1_loss(sharpen_large / sharpen, shorten)
+
+    def step(self, loss: san.Function, inputs: tuple[Tensor, Tensor, list[Tensor]], dtype: torch.dtype) -> Tensor:
+        with torch.autocast(self.device, dtype, enabled=dtype != torch.float32, cache_enabled=False):
+            total = loss(*inputs)
+        self.optimiser.zero_grad()
+        torch.autograd.backward(total)
+        self.optimiser.step()
+        return total.detach()
 
 
 def time_pytorch(arguments: argparse.Namespace) -> float:
-    def tensor(array: seeded.Floats, copies: int = 1) -> Tensor:
-        x = torch.from_numpy(array.repeat(copies, 0)).to(arguments.device)
-        return x.contiguous(memory_format=torch.channels_last) if x.dim() == 4 else x
-
-    torch.backends.cudnn.benchmark = True
-    side, sensor = arguments.side, arguments.side // arguments.ratio
-    network = Batched({name: tensor(array).requires_grad_() for name, array in seeded.weights().items()})
-    optimiser = torch.optim.Adam(network.weights.values(), 1e-4, fused=True)
-    blur = tensor(seeded.frame(side, side), arguments.batch)
-    inputs = blur, (blur + blur.roll(3, -1)) / 2, [tensor(x, arguments.batch) for x in seeded.egers(sensor, sensor, 3)]
-    loss = torch.compile(network.loss) if arguments.compile else network.loss
+    network = Batched(arguments.side, arguments.ratio, "cpu")
+    inputs, dtype = network.inputs(arguments.batch), torch.bfloat16 if arguments.precision == "bf16" else torch.float32
     seconds = []
     for _ in range(1 + arguments.runs):
         start = time.perf_counter()
-        with torch.autocast(arguments.device, torch.bfloat16, enabled=arguments.precision == "bf16"):
-            total = loss(*inputs)
-        optimiser.zero_grad()
-        torch.autograd.backward(total)
-        optimiser.step()
-        total.item()
+        network.step(network.loss, inputs, dtype)
         seconds.append(time.perf_counter() - start)
     return statistics.median(seconds[1:])
 
@@ -74,7 +93,7 @@ def time_evsharp(arguments: argparse.Namespace, folder: Path) -> tuple[float, fl
     )
     options = ["--stage", 1, "--first-stage-epoch", 1, "--batch-size", arguments.batch]
     options += ["--roi-size", arguments.side // arguments.ratio]
-    options += ["--device", arguments.device, "--precision", arguments.precision]
+    options += ["--device", "cpu", "--precision", arguments.precision]
     _, (short, _), (long, megabytes) = (
         run(arguments.evsharp, "train", data, "-o", folder / str(index), "--epoch-steps", steps, *options)
         for index, steps in enumerate([1, 1, 1 + arguments.steps])
@@ -88,9 +107,7 @@ def main() -> None:
     parser.add_argument("--side", type=int, default=256, help="of the crops, in frame pixels")
     parser.add_argument("--ratio", type=int, default=4)
     parser.add_argument("--batch", type=int, default=4)
-    parser.add_argument("--device", choices=["cpu", "cuda"], default="cpu")
     parser.add_argument("--precision", choices=["f32", "bf16"], default="f32")
-    parser.add_argument("--compile", action="store_true", help="uses torch.compile")
     parser.add_argument("--runs", type=int, default=2, help="PyTorch's steps, after one to warm up")
     parser.add_argument("--steps", type=int, default=20, help="evsharp's steps")
     arguments = parser.parse_args()

@@ -1,8 +1,9 @@
 //! What a device must do to run graphs. A back end knows ops, and nothing of models.
 
 use alloc::boxed::Box;
+use core::ops::Range;
 
-use crate::{Event, Graph, Parameters, Result, Samples, SamplesMut, Span, Stage, Stream, Tensor};
+use crate::{Error, Event, Graph, Parameters, Result, Samples, SamplesMut, Span, Stage, Stream, Tensor};
 
 /// A device that compiles graphs.
 pub trait Backend {
@@ -24,6 +25,21 @@ pub trait Executor: Send {
     /// Sets one sample of a stream to those `events`, in any order, that fall in `exposure`, and gives their number.
     /// The target becomes the whole exposure.
     fn write_events(&mut self, stream: Stream, sample: usize, events: &[Event], exposure: Span) -> Result<usize>;
+
+    /// Does the same for several samples. A device may keep the events once for all.
+    fn share_events(
+        &mut self,
+        stream: Stream,
+        samples: Range<usize>,
+        events: &[Event],
+        exposure: Span,
+    ) -> Result<usize> {
+        let mut count = Err(Error::Handle("stream or sample"));
+        for sample in samples {
+            count = Ok(self.write_events(stream, sample, events, exposure)?);
+        }
+        count
+    }
 
     /// Sets the target of one sample of a stream.
     fn set_target(&mut self, stream: Stream, sample: usize, target: Span) -> Result<()>;

@@ -26,24 +26,33 @@ impl Plan {
 
     /// The same, for a back end that stores some tensors differently from others of their shape.
     pub fn by_tensor(graph: &Graph, units: impl Fn(Tensor) -> usize) -> Result<Self> {
+        Self::keeping_apart(graph, units, |_, _| false)
+    }
+
+    /// The same, but tensors that `apart` names never share space, even if one is dead before the other is written.
+    pub fn keeping_apart(
+        graph: &Graph,
+        units: impl Fn(Tensor) -> usize,
+        apart: impl Fn(Tensor, Tensor) -> bool,
+    ) -> Result<Self> {
         let mut waiting: Vec<_> =
             graph.tensors().filter_map(|tensor| Some((tensor, units(tensor), lifetime(graph, tensor)?))).collect();
         // Largest first, each in the lowest gap: small tensors then fill what the large ones leave.
         waiting.sort_by_key(|(_, length, lifetime)| (*lifetime != PERSISTENT, Reverse(*length)));
 
         let mut places = vec![0..0; graph.tensors().count()];
-        let mut placed: Vec<(Range<usize>, Lifetime)> = Vec::new();
+        let mut placed: Vec<(Range<usize>, Tensor, Lifetime)> = Vec::new();
         for (tensor, length, lifetime) in waiting {
             let mut start = 0;
-            for (place, other) in &placed {
+            for (place, holder, other) in &placed {
                 let coexist = other.start() <= lifetime.end() && lifetime.start() <= other.end();
-                if coexist && place.start.saturating_sub(start) < length {
+                if (coexist || apart(tensor, *holder)) && place.start.saturating_sub(start) < length {
                     start = start.max(place.end);
                 }
             }
             let place = start..start.checked_add(length).ok_or(Error::OutOfMemory { bytes: usize::MAX })?;
             places[tensor.index()] = place.clone();
-            placed.insert(placed.partition_point(|(other, _)| other.start < start), (place, lifetime));
+            placed.insert(placed.partition_point(|(other, ..)| other.start < start), (place, tensor, lifetime));
         }
         Ok(Self { size: places.iter().map(|place| place.end).max().unwrap_or(0), places })
     }

@@ -38,7 +38,7 @@ DEVICE void finish_slowly(const ConvArguments &a, const Sums (&sums)[ROWS][TILES
 template <int TAPS, int TILES, int ROWS, int WARPS> DEVICE void conv(const ConvArguments &a) {
     const Window<ROWS, WARPS> window(a.parts);
     Sums sums[ROWS][TILES];
-    convolve<TAPS>(sums, a.input, a.conv, window, window.part);
+    convolve<TAPS, TAPS == 3>(sums, a.input, a.conv, window, window.part);
     if (!a.finishes_in_registers) return finish_slowly(a, sums, window);
     store_planar(a.output, sums, window, [&](float4 values, u64 at) {
         values = each(values, [&](f32 x) { return clamp(x, a.activation.low, a.activation.high); });

@@ -7,6 +7,7 @@
 // Shared memory has a ring of STAGES steps' weights, and then patches of one chunk each. Copies run two steps ahead.
 #pragma once
 
+#include "doubling.cuh"
 #include "patch.cuh"
 
 // The part of the output that a block computes. The grid is (parts of the channels, then columns) by rows by samples.
@@ -50,7 +51,7 @@ DEVICE void multiply_column(Sums (&sums)[ROWS][TILES], const u8 *rows, u32 pitch
 }
 
 // Sets `sums` to one part of a layer's output channels. Shared memory may be reused only after a barrier.
-template <int TAPS, int TILES, int ROWS, int WARPS>
+template <int TAPS, bool MAY_DOUBLE = false, int TILES, int ROWS, int WARPS>
 DEVICE void convolve(Sums (&sums)[ROWS][TILES], const View &input, const Convolution &conv, Window<ROWS, WARPS> window,
                      u32 part) {
     constexpr u32 STEP_BYTES = TAPS * TILES * TILE_BYTES;
@@ -65,8 +66,14 @@ DEVICE void convolve(Sums (&sums)[ROWS][TILES], const View &input, const Convolu
     const auto copy_step = [&](u32 step) {
         if (step < steps) {
             if (step == copied_chunks * steps_per_chunk) {
-                copy_patch(patches + copied_patch * patch_bytes, input, conv, window, copied_chunks++);
-                copied_patch = next(copied_patch, conv.patches);
+                u8 *const patch = patches + copied_patch * patch_bytes;
+                if (MAY_DOUBLE && conv.doubles) {
+                    double_patch<WARPS * ROWS, WARPS>(patch, input, conv, window.sample, window.top, window.left,
+                                                      copied_chunks);
+                } else {
+                    copy_patch(patch, input, conv, window, copied_chunks);
+                }
+                ++copied_chunks, copied_patch = next(copied_patch, conv.patches);
             }
             u8 *stage = shared + step % STAGES * STEP_BYTES + 16 * threadIdx.x;
             UNROLLED for (u32 byte = 0; byte < STEP_BYTES; byte += 16 * 32 * WARPS) {
@@ -76,16 +83,18 @@ DEVICE void convolve(Sums (&sums)[ROWS][TILES], const View &input, const Convolu
         }
         end_group_of_copies();
     };
-    ROLLED for (u32 step = 0; step < STAGES - 1; ++step) copy_step(step);
     start_from(sums, conv.biases + part * TILES * 4);
 
     u32 column = 0, first_tap = 0, patch = 0;
-    ROLLED for (u32 step = 0; step < steps; ++step) {
-        await_copies<STAGES - 2>();
-        // This step's data is now there for all, and all are done with the last step's, which the next copies replace.
-        __syncthreads();
+    ROLLED for (int step = 1 - int(STAGES); step < int(steps); ++step) {
+        if (step >= 0) {
+            await_copies<STAGES - 2>();
+            // This step's data is now there for all, and all are done with the last's, which the next copies replace.
+            __syncthreads();
+        }
         copy_step(step + STAGES - 1);
-        if (window.y(0) < input.height) {
+        if (step < 0) continue;
+        if (window.y(0) < conv.height) {
             const u8 *rows = patches + patch * patch_bytes + (window.warp * ROWS + first_tap) * pitch;
             multiply_column<TAPS>(sums, rows, pitch, column, shared + step % STAGES * STEP_BYTES);
         }

@@ -5,10 +5,13 @@
 // its owner shares it by shuffles, and each lane blends its own quad of the four corners, which is its part of the
 // mma's operand. Together they read whole sectors.
 //
+// The staged variants take their samples from shared memory instead, wherever the offsets are small enough.
+//
 // Training keeps the field. Its variants, with TAPS of zero, load four taps at a time and need no shared memory.
 
 #include "bilinear.cuh"
 #include "convolve.cuh"
+#include "surroundings.cuh"
 
 // A lane's values of the field are dy, dx and the mask of each of its taps in turn, two to a tile.
 template <int TILES> DEVICE f32 &field_value(Sums (&field)[TILES], int half, int slot, int which) {
@@ -55,15 +58,19 @@ DEVICE void add_tap(Sums (&sums)[ROWS][TILES], const View &input, const Quad *qu
     }
 }
 
-// A pass takes 4 * SLOTS taps. Only the variants for any filter make several, since their sums must then stay in
-// registers beside those of the field.
-template <int TAPS, int TILES, int ROWS, int WARPS, int SLOTS> DEVICE void deform(const DeformArguments &a) {
-    constexpr bool GENERAL = TAPS <= 1;
+// A pass takes 4 * SLOTS taps. Few variants make several, since their sums must then stay in registers beside those of
+// the field.
+template <int TAPS, int TILES, int ROWS, int WARPS, int SLOTS, bool STAGED>
+DEVICE void deform(const DeformArguments &a) {
+    constexpr bool GENERAL = TAPS <= 1 || TAPS * TAPS > 4 * SLOTS;
     const Window<ROWS, WARPS> window(a.parts);
-    const u32 taps = a.side * a.side;
+    const u32 taps = STAGED ? TAPS * TAPS : a.side * a.side;
     const Quad *quads = plane(a.input, window.sample, 0) + lane_quad();
     const u8 *weights = a.weights + u64(window.part) * taps * plane_count(a.input) * PLANE_WEIGHT_BYTES<TILES>;
     Sums sums[ROWS][TILES];
+    const Surroundings<ROWS, WARPS> surroundings = {shared + a.surroundings};
+    // The field's conv waits for these copies with its own.
+    if constexpr (STAGED) surroundings.start_copies(a.input, window.sample, window.top, window.left);
 
     ROLLED for (u32 pass = 0, first_tap = 0; pass == 0 || (GENERAL && first_tap < taps);
                 ++pass, first_tap += 4 * SLOTS) {
@@ -81,12 +88,23 @@ template <int TAPS, int TILES, int ROWS, int WARPS, int SLOTS> DEVICE void defor
             const u32 first = first_tap + 4 * slot;
             if (first >= taps) break;
             const float2 place = __ldg(a.places + first + lane_quad());
+            const auto values = [&](int row, int half) -> float3 {
+                const auto value = [&](int which) { return field_value(field[row], half, slot, which); };
+                return {value(0), value(1), value(2)};
+            };
+            if constexpr (STAGED) {
+                const u32 step = window.part * ((taps + 3) / 4 * 4) + first;
+                if (surroundings.add_taps(sums, window.warp, place, values,
+                                          a.staged_weights + step * PLANE_WEIGHT_BYTES<TILES>)) {
+                    weights += 4 * PLANE_WEIGHT_BYTES<TILES>;
+                    continue;
+                }
+            }
             Sample samples[ROWS][2];
             UNROLLED for (int row = 0; row < ROWS; ++row) {
                 UNROLLED for (int half = 0; half < 2; ++half) {
-                    const auto value = [&](int which) { return field_value(field[row], half, slot, which); };
-                    const Tap tap(a.input, window.y(row) + place.y, window.x(half) + place.x, value(0), value(1),
-                                  value(2));
+                    const auto [dy, dx, logit] = values(row, half);
+                    const Tap tap(a.input, window.y(row) + place.y, window.x(half) + place.x, dy, dx, logit);
                     samples[row][half] = locate(tap, a.input);
                 }
             }
@@ -105,6 +123,14 @@ constexpr int blocks(int taps, int tiles, int rows, int slots) {
 
 #define VARIANT(name, taps, tiles, rows, warps, slots)                                   \
     KERNEL(32 * warps, blocks(taps, tiles, rows, slots)) name(const DeformArguments a) { \
-        deform<taps, tiles, rows, warps, slots>(a);                                      \
+        deform<taps, tiles, rows, warps, slots, false>(a);                               \
     }
 DEFORM_VARIANTS(VARIANT)
+
+#ifndef PRECISION_f32
+#define STAGED_VARIANT(name, taps, tiles, rows, warps, slots)                                    \
+    KERNEL(32 * warps, rows * (tiles + 2 * slots) <= 24 ? 3 : 2) name(const DeformArguments a) { \
+        deform<taps, tiles, rows, warps, slots, true>(a);                                        \
+    }
+DEFORM_STAGED_VARIANTS(STAGED_VARIANT)
+#endif

@@ -18,15 +18,17 @@ DEVICE void each_plateau(const Event *event, const Event *last, int level, u64 s
 KERNEL(BLOCK_THREADS) edi(const EdiArguments a) {
     const u64 pixel = thread_in_grid();
     if (pixel >= a.pixels) return;
-    const u64 start = a.over_target ? a.timing->start : 0, end = a.over_target ? a.timing->end : a.timing->duration;
-    const f32 threshold = *a.threshold;
-    const Segment segment = a.segments[pixel];
-    const Event *event = a.events + segment.start, *const last = event + segment.count;
+    const Timing timing = my_timing(a.grouped);
+    const u64 start = a.over_target ? timing.start : 0, end = a.over_target ? timing.end : timing.duration;
+    const f32 threshold = a.thresholds[blockIdx.z];
+    f32 &output = a.output[u64(blockIdx.z) * a.pixels + pixel];
+    const Segment segment = segments_of(a.grouped, timing.source)[pixel];
+    const Event *event = a.grouped.events + segment.start, *const last = event + segment.count;
 
     int level = 0;
     ROLLED for (; event < last && time_of(*event) < start; ++event) level += step(*event);
     if (start == end || event == last) {
-        a.output[pixel] = threshold * level;
+        output = threshold * level;
         return;
     }
     int peak = -0x7fffffff;
@@ -34,5 +36,5 @@ KERNEL(BLOCK_THREADS) edi(const EdiArguments a) {
     double sum = 0;
     each_plateau(event, last, level, start, end,
                  [&](int level, u64 duration) { sum += expf(threshold * (level - peak)) * double(duration); });
-    a.output[pixel] = threshold * peak + logf(f32(sum) / f32(end - start));
+    output = threshold * peak + logf(f32(sum) / f32(end - start));
 }

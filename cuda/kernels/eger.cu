@@ -12,10 +12,11 @@ KERNEL(BLOCK_THREADS) eger(const EgerArguments a) {
     __syncthreads();
 
     const u32 first_pixel = blockIdx.x * RUN_PIXELS, first_plane = blockIdx.y * EGER_PLANES;
-    const Segment first = a.segments[first_pixel], last = a.segments[first_pixel + RUN_PIXELS - 1];
-    const Timing timing = *a.timing;
+    const Timing timing = my_timing(a.grouped);
+    const Segment *run = segments_of(a.grouped, timing.source) + first_pixel, first = run[0],
+                  last = run[RUN_PIXELS - 1];
     ROLLED for (u32 index = first.start + threadIdx.x; index < last.start + last.count; index += BLOCK_THREADS) {
-        const Event event = a.events[index];
+        const Event event = a.grouped.events[index];
         const u64 time = time_of(event);
         const u32 bin = u32(time * a.bins / timing.duration), part = (time >= timing.start) + (time >= timing.end);
         const u32 channel = 6 * bin + 2 * part + brighter(event), plane = channel / PLANE_CHANNELS - first_plane;
@@ -31,7 +32,7 @@ KERNEL(BLOCK_THREADS) eger(const EgerArguments a) {
     UNROLLED for (int index = 0; index < EGER_PLANES; ++index) {
         if (first_plane + index >= plane_count(a.output)) break;
         const uint4 mine = counts[index][threadIdx.x];
-        plane(a.output, 0, first_plane + index)[u64(first_pixel) * QUADS_PER_PIXEL + threadIdx.x] =
+        plane(a.output, blockIdx.z, first_plane + index)[u64(first_pixel) * QUADS_PER_PIXEL + threadIdx.x] =
             narrow({f32(mine.x), f32(mine.y), f32(mine.z), f32(mine.w)});
     }
 }

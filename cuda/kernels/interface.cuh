@@ -8,6 +8,8 @@ constexpr u32 WINDOW_COLUMNS = 16;
 constexpr u32 STAGES = 3;
 constexpr u32 BLOCK_THREADS = 128;
 constexpr u32 STRIP_ROWS = 4;
+constexpr u32 STAGED_REACH = 8;
+constexpr u32 CEILING_TILES = 8;
 constexpr u32 RUN_PIXELS = 32;
 constexpr u32 EGER_PLANES = 6;
 constexpr u32 TRANSFER_TURNS = 4;
@@ -52,8 +54,11 @@ struct Convolution {
     u32 chunks;
     u32 patches;
     u32 columns_inverse;
+    u32 width;
+    u32 height;
+    u64 doubles;
 };
-static_assert(sizeof(Convolution) == 32);
+static_assert(sizeof(Convolution) == 48);
 
 struct ConvArguments {
     View input;
@@ -64,7 +69,7 @@ struct ConvArguments {
     u32 parts;
     u32 finishes_in_registers;
 };
-static_assert(sizeof(ConvArguments) == 128);
+static_assert(sizeof(ConvArguments) == 144);
 
 struct DeformArguments {
     View input;
@@ -74,10 +79,12 @@ struct DeformArguments {
     u8 *weights;
     float2 *biases;
     float2 *places;
+    u8 *staged_weights;
+    u64 surroundings;
     u32 side;
     u32 parts;
 };
-static_assert(sizeof(DeformArguments) == 120);
+static_assert(sizeof(DeformArguments) == 152);
 
 struct Neighbour {
     u32 coarse;
@@ -155,44 +162,48 @@ struct Timing {
     u64 duration;
     u64 start;
     u64 end;
-    u64 count;
+    u32 count;
+    u32 source;
 };
 static_assert(sizeof(Timing) == 32);
 
-struct GroupArguments {
-    Event *from;
-    Event *to;
+struct Grouped {
+    Event *events;
     Segment *segments;
-    Timing *timing;
+    Timing *timings;
+    u64 segment_count;
 };
-static_assert(sizeof(GroupArguments) == 32);
+static_assert(sizeof(Grouped) == 32);
 
-struct PlaceArguments {
-    Segment *segments;
-    u32 *taken;
-    u64 runs;
+struct GroupArguments {
+    Grouped from;
+    Event *to;
+    u64 capacity;
 };
-static_assert(sizeof(PlaceArguments) == 24);
+static_assert(sizeof(GroupArguments) == 48);
 
 struct EgerArguments {
     View output;
-    Event *events;
-    Segment *segments;
-    Timing *timing;
+    Grouped grouped;
     u64 bins;
 };
-static_assert(sizeof(EgerArguments) == 56);
+static_assert(sizeof(EgerArguments) == 64);
 
 struct EdiArguments {
     f32 *output;
-    f32 *threshold;
-    Event *events;
-    Segment *segments;
-    Timing *timing;
+    f32 *thresholds;
+    Grouped grouped;
     u32 pixels;
     u32 over_target;
 };
-static_assert(sizeof(EdiArguments) == 48);
+static_assert(sizeof(EdiArguments) == 56);
+
+struct CeilingArguments {
+    void *from;
+    void *to;
+    u64 turns;
+};
+static_assert(sizeof(CeilingArguments) == 24);
 
 struct ClearArguments {
     u32 *words;
@@ -320,6 +331,13 @@ static_assert(sizeof(AdamArguments) == 88);
     VARIANT(deform_given_n16_h8, 0, 2, 2, 4, 1) \
     VARIANT(deform_given_n32_h8, 0, 4, 2, 4, 1) \
     VARIANT(deform_given_n64_h8, 0, 8, 2, 4, 1)
+
+#define DEFORM_STAGED_VARIANTS(VARIANT) \
+    VARIANT(deform_staged_h16_s4, 5, 2, 4, 4, 4) \
+    VARIANT(deform_staged_h16_s2, 5, 2, 4, 4, 2) \
+    VARIANT(deform_staged_h8_s7, 5, 2, 2, 4, 7) \
+    VARIANT(deform_staged_h8_s4, 5, 2, 2, 4, 4) \
+    VARIANT(deform_staged_h12_s4, 5, 2, 3, 4, 4)
 
 #define IMPLICIT_VARIANTS(VARIANT) \
     VARIANT(implicit_n16, 1, 16) \

@@ -66,16 +66,11 @@ impl<'a> Call<'a> {
     }
 
     pub fn input(&mut self, tensor: Tensor) -> View {
-        self.view(tensor, self.memory.tensor(tensor), Mode::Read)
+        self.view(tensor, Mode::Read)
     }
 
     pub fn output(&mut self, tensor: Tensor) -> View {
-        self.view(tensor, self.memory.tensor(tensor), Mode::Write)
-    }
-
-    /// One sample of a tensor, which the kernel sees as the first.
-    pub fn sample(&mut self, tensor: Tensor, sample: usize, mode: Mode) -> View {
-        self.view(tensor, self.memory.samples(tensor, sample..sample + 1), mode)
+        self.view(tensor, Mode::Write)
     }
 
     /// Planar values, which need not be a tensor of the graph.
@@ -94,10 +89,10 @@ impl<'a> Call<'a> {
         Launch { arguments: bytemuck::bytes_of(&arguments).to_vec(), ..self.launch }
     }
 
-    fn view(&mut self, tensor: Tensor, bytes: Range<u64>, mode: Mode) -> View {
+    fn view(&mut self, tensor: Tensor, mode: Mode) -> View {
         let shape = self.memory.layout.graph.shape(tensor);
         let (planar, quad_bits) = (self.memory.layout.is_planar(tensor).into(), self.quad_bits(tensor));
-        View { planar, quad_bits, ..self.planar(shape, bytes, mode) }
+        View { planar, quad_bits, ..self.planar(shape, self.memory.tensor(tensor), mode) }
     }
 
     fn quad_bits(&self, tensor: Tensor) -> u16 {

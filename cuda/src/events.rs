@@ -1,13 +1,13 @@
-//! One sample of a stream: its raw events go up, and the device groups them by pixel.
+//! A stream: each sample's raw events go up, and before a stage runs the device groups those of all by pixel.
 
 use std::ops::Range;
 
-use evsharp_core::{Error, Event, Result, Size, Span};
+use evsharp_core::{Error, Event, Result, Shape, Span};
 
 use crate::{
     call::Call,
-    driver::{Driver, Launch, Mirror, Mode},
-    interface::{self, GroupArguments, PlaceArguments, RUN_PIXELS, Segment, Timing},
+    driver::{Driver, Launch, Mirror, Mode, Recording},
+    interface::{self, BLOCK_THREADS, GroupArguments, Grouped, RUN_PIXELS, Segment, Timing},
     memory::{Blueprint, Memory, Place},
     ptx,
     transfer::clear,
@@ -18,69 +18,94 @@ const EVENT_BYTES: usize = size_of::<interface::Event>();
 /// Kernels index events in 32 bits, and step past the last.
 const MOST_EVENTS: usize = 1 << 31;
 
-/// What a sample takes of the arena.
+/// One sample of a batch may have most of its events.
+const LEAST_BLOCKS: usize = 32;
+
+/// What a stream takes of the arena.
 pub struct Places {
-    timing: Place,
-    /// One for each pixel of whole runs, and then a word that counts the events that have room.
+    shape: Shape,
+    timings: Place,
+    /// For each sample, one for each pixel of whole runs, and then one that counts the events that have room.
     segments: Place,
 }
 
 impl Places {
-    pub fn new(sensor: Size, blueprint: &mut Blueprint) -> Result<Self> {
-        let segments = sensor.area().next_multiple_of(RUN_PIXELS) * size_of::<Segment>() + size_of::<u32>();
-        Ok(Self { timing: blueprint.reserve(size_of::<Timing>())?, segments: blueprint.reserve(segments)? })
+    pub fn new(shape: Shape, blueprint: &mut Blueprint) -> Result<Self> {
+        let segments = blueprint.reserve(shape.batch * segment_count(shape) * size_of::<Segment>())?;
+        Ok(Self { shape, timings: blueprint.reserve(shape.batch * size_of::<Timing>())?, segments })
     }
 
-    pub fn timing(&self) -> &Place {
-        &self.timing
+    pub fn timings(&self) -> &Place {
+        &self.timings
     }
+}
+
+fn segment_count(shape: Shape) -> usize {
+    shape.size().area().next_multiple_of(RUN_PIXELS) + 1
 }
 
 /// Space for events twice over, as they arrive and grouped. It is outside the arena because it can grow.
 struct Room {
     address: u64,
+    /// For each sample.
     capacity: usize,
-    mirror: Mirror,
+    mirrors: Vec<Mirror>,
 }
 
 impl Room {
-    fn new(driver: &mut dyn Driver, capacity: usize) -> Result<Self> {
-        if capacity > MOST_EVENTS {
-            return Err(Error::OutOfMemory { bytes: capacity.saturating_mul(2 * EVENT_BYTES) });
+    fn new(driver: &mut dyn Driver, samples: usize, capacity: usize) -> Result<Self> {
+        let count = samples.saturating_mul(capacity);
+        if count > MOST_EVENTS {
+            return Err(Error::OutOfMemory { bytes: count.saturating_mul(2 * EVENT_BYTES) });
         }
-        let address = driver.allocate(2 * capacity * EVENT_BYTES, &[])?;
-        let mirror = driver.mirror(address..address + (capacity * EVENT_BYTES) as u64);
-        Ok(Self { address, capacity, mirror: mirror.or_else(|error| driver.free(address).and(Err(error)))? })
+        let address = driver.allocate(2 * count * EVENT_BYTES, &[])?;
+        let start = |sample: usize| address + (sample * capacity * EVENT_BYTES) as u64;
+        let mirrors: Result<_> = (0..samples).map(|sample| driver.mirror(start(sample)..start(sample + 1))).collect();
+        Ok(Self { address, capacity, mirrors: mirrors.or_else(|error| driver.free(address).and(Err(error)))? })
     }
 
     fn half(&self, index: u64) -> Range<u64> {
-        let bytes = (self.capacity * EVENT_BYTES) as u64;
+        let bytes = (self.mirrors.len() * self.capacity * EVENT_BYTES) as u64;
         self.address + index * bytes..self.address + (index + 1) * bytes
     }
 }
 
-pub struct Sample {
-    sensor: Size,
+/// How far the device is behind the host.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Stale {
+    Nothing,
+    Targets,
+    Events,
+}
+
+pub struct Feed {
     /// Whether each pixel's events must also be in time order. Sorting moves them back to where they arrived.
     sorted: bool,
     places: Places,
     room: Room,
     timing_mirror: Mirror,
-    exposure: Span,
-    timing: Timing,
+    exposures: Vec<Span>,
+    timings: Vec<Timing>,
+    stale: Stale,
 }
 
-impl Sample {
-    /// `timing` holds the addresses of [`Places::timing`].
-    pub fn new(
-        driver: &mut dyn Driver,
-        sensor: Size,
-        sorted: bool,
-        places: Places,
-        timing: Range<u64>,
-    ) -> Result<Self> {
-        let (room, timing_mirror) = (Room::new(driver, 256)?, driver.mirror(timing)?);
-        Ok(Self { sensor, sorted, places, room, timing_mirror, exposure: Span::default(), timing: Timing::default() })
+impl Feed {
+    /// `timings` holds the addresses of [`Places::timings`].
+    pub fn new(driver: &mut dyn Driver, sorted: bool, places: Places, timings: Range<u64>) -> Result<Self> {
+        let samples = places.shape.batch;
+        Ok(Self {
+            sorted,
+            places,
+            room: Room::new(driver, samples, 256)?,
+            timing_mirror: driver.mirror(timings)?,
+            exposures: vec![Span::default(); samples],
+            timings: (0..samples).map(empty).collect(),
+            stale: Stale::Events,
+        })
+    }
+
+    pub fn samples(&self) -> usize {
+        self.timings.len()
     }
 
     pub fn capacity(&self) -> usize {
@@ -88,84 +113,129 @@ impl Sample {
     }
 
     pub fn bytes(&self) -> usize {
-        2 * self.room.capacity * EVENT_BYTES
+        2 * self.samples() * self.room.capacity * EVENT_BYTES
     }
 
-    /// Moves to a larger room, which ends every recording that reads the events. They must then be sent again.
+    /// Moves to a larger room, which ends every recording that reads the events.
     pub fn grow(&mut self, driver: &mut dyn Driver, capacity: usize) -> Result<()> {
-        let held = driver.host(self.room.mirror)?[..self.timing.count as usize * EVENT_BYTES].to_vec();
-        let old = std::mem::replace(&mut self.room, Room::new(driver, capacity)?);
-        driver.host(self.room.mirror)?[..held.len()].copy_from_slice(&held);
+        let (samples, held) = (self.samples(), (0..self.samples()).map(|sample| self.held(driver, sample)));
+        let held = held.collect::<Result<Vec<_>>>()?;
+        let old = std::mem::replace(&mut self.room, Room::new(driver, samples, capacity)?);
+        held.iter().enumerate().try_for_each(|(sample, bytes)| self.hold(driver, sample, bytes))?;
         driver.free(old.address)
     }
 
-    /// Takes as many of the events in `exposure` as fit, and gives the number of all. Unless that many fit, and after
-    /// an error, it holds none.
-    pub fn fill(&mut self, driver: &mut dyn Driver, events: &[Event], exposure: Span) -> Result<usize> {
-        (self.exposure, self.timing) = Default::default();
+    fn held(&self, driver: &mut dyn Driver, sample: usize) -> Result<Vec<u8>> {
+        Ok(driver.host(self.room.mirrors[sample])?[..self.timings[sample].count as usize * EVENT_BYTES].to_vec())
+    }
+
+    fn hold(&mut self, driver: &mut dyn Driver, sample: usize, bytes: &[u8]) -> Result<()> {
+        self.stale = Stale::Events;
+        driver.host(self.room.mirrors[sample])?[..bytes.len()].copy_from_slice(bytes);
+        driver.upload(self.room.mirrors[sample], bytes.len())
+    }
+
+    /// Gives the number of the events in `exposure`. The first of `samples` takes them, and the others read its.
+    /// Unless that many fit, and after an error, all hold none.
+    pub fn fill(
+        &mut self,
+        driver: &mut dyn Driver,
+        samples: Range<usize>,
+        events: &[Event],
+        exposure: Span,
+    ) -> Result<usize> {
+        self.vacate(driver, samples.clone())?;
         exposure.check_exposure()?;
-        let slots: &mut [interface::Event] = bytemuck::cast_slice_mut(driver.host(self.room.mirror)?);
+        let (mirror, sensor) = (self.room.mirrors[samples.start], self.places.shape.size());
+        let slots: &mut [interface::Event] = bytemuck::cast_slice_mut(driver.host(mirror)?);
         let mut count = 0;
         for event in events.iter().filter(|event| exposure.contains(event.t)) {
-            let (tick, pixel) = (event.tick(exposure), event.pixel(self.sensor)? as u32);
+            let (tick, pixel) = (event.tick(exposure), event.pixel(sensor)? as u32);
             if let Some(slot) = slots.get_mut(count) {
                 *slot = interface::Event { tick_low: tick as u32, tick_high: (tick >> 32) as u32, pixel };
             }
             count += 1;
         }
         if count <= self.room.capacity {
+            driver.upload(mirror, count * EVENT_BYTES)?;
             let duration = exposure.duration();
-            (self.exposure, self.timing) =
-                (exposure, Timing { duration, start: 0, end: duration, count: count as u64 });
+            self.exposures[samples.clone()].fill(exposure);
+            self.timings[samples.clone()].fill(Timing { duration, end: duration, ..empty(samples.start) });
+            self.timings[samples.start].count = count as u32;
         }
         Ok(count)
     }
 
-    /// Uploads what it holds. [`Sample::grouping`] must run next.
-    pub fn send(&self, driver: &mut dyn Driver) -> Result<()> {
-        driver.upload(self.room.mirror, self.timing.count as usize * EVENT_BYTES)?;
-        self.send_timing(driver)
+    /// Empties some samples. Any other that read their events gets a copy.
+    fn vacate(&mut self, driver: &mut dyn Driver, samples: Range<usize>) -> Result<()> {
+        self.stale = Stale::Events;
+        for reader in samples.end..self.samples() {
+            let source = self.timings[reader].source as usize;
+            if samples.contains(&source) {
+                let held = self.held(driver, source)?;
+                self.hold(driver, reader, &held)?;
+                (self.timings[reader].source, self.timings[reader].count) = (reader as u32, self.timings[source].count);
+            }
+        }
+        samples.for_each(|sample| (self.exposures[sample], self.timings[sample]) = (Span::default(), empty(sample)));
+        Ok(())
     }
 
-    pub fn set_target(&mut self, driver: &mut dyn Driver, target: Span) -> Result<()> {
-        (self.timing.start, self.timing.end) = self.exposure.locate(target)?;
-        self.send_timing(driver)
+    pub fn set_target(&mut self, sample: usize, target: Span) -> Result<()> {
+        (self.timings[sample].start, self.timings[sample].end) = self.exposures[sample].locate(target)?;
+        self.stale = self.stale.max(Stale::Targets);
+        Ok(())
     }
 
-    fn send_timing(&self, driver: &mut dyn Driver) -> Result<()> {
-        driver.host(self.timing_mirror)?.copy_from_slice(bytemuck::bytes_of(&self.timing));
-        driver.upload(self.timing_mirror, size_of::<Timing>())
+    /// Brings the device up to date. `grouping` is the recording of [`Feed::grouping`].
+    pub fn flush(&mut self, driver: &mut dyn Driver, grouping: Recording) -> Result<()> {
+        if self.stale >= Stale::Targets {
+            let bytes = bytemuck::cast_slice(&self.timings);
+            driver.host(self.timing_mirror)?.copy_from_slice(bytes);
+            driver.upload(self.timing_mirror, bytes.len())?;
+        }
+        if self.stale == Stale::Events {
+            driver.replay(grouping)?;
+        }
+        self.stale = Stale::Nothing;
+        Ok(())
     }
 
-    /// The launches of `kernels/events.cu`, with at most `threads` threads for the events.
+    /// The launches of `kernels/events.cu`, with about `threads` threads for the events.
     pub fn grouping(&self, memory: &Memory, threads: usize) -> Vec<Launch> {
-        let Places { timing, segments } = &self.places;
-        let on_events = |kernel, from, to: Option<u64>, mode| {
-            let mut call = Call::new(memory, ptx::EVENTS, kernel).threads(threads.min(self.room.capacity));
-            let arguments = GroupArguments {
-                from: call.access(self.room.half(from), Mode::Read),
-                to: to.map_or(0, |to| call.access(self.room.half(to), Mode::Write)),
+        let (Places { shape, timings, segments }, capacity) = (&self.places, self.room.capacity);
+        let launch = |kernel, blocks, from, to: Option<u64>, mode| {
+            let mut call = Call::new(memory, ptx::EVENTS, kernel).grid([blocks, 1, shape.batch]);
+            let from = Grouped {
+                events: call.access(self.room.half(from), Mode::Read),
                 segments: call.place(segments, mode),
-                timing: call.place(timing, Mode::Read),
+                timings: call.place(timings, Mode::Read),
+                segment_count: segment_count(*shape) as u64,
             };
-            call.launch(arguments)
+            let to = to.map_or(0, |to| call.access(self.room.half(to), Mode::Write));
+            call.launch(GroupArguments { from, to, capacity: capacity as u64 })
         };
-        let runs = self.sensor.area().div_ceil(RUN_PIXELS);
-        let mut place = Call::new(memory, ptx::EVENTS, "place_segments").threads(runs * RUN_PIXELS);
-        let (first, taken) = (place.place(segments, Mode::Update), memory.at(segments).end - size_of::<u32>() as u64);
+        let blocks = (threads / BLOCK_THREADS / shape.batch).max(LEAST_BLOCKS).min(capacity.div_ceil(BLOCK_THREADS));
         let mut launches = vec![
             clear(memory, memory.at(segments)),
-            on_events("count_events", 0, None, Mode::Update),
-            place.launch(PlaceArguments { segments: first, taken, runs: runs as u64 }),
-            on_events("scatter_events", 0, Some(1), Mode::Update),
+            launch("count_events", blocks, 0, None, Mode::Update),
+            launch("place_segments", (segment_count(*shape) - 1).div_ceil(BLOCK_THREADS), 0, None, Mode::Update),
+            launch("scatter_events", blocks, 0, Some(1), Mode::Update),
         ];
-        launches.extend(self.sorted.then(|| on_events("sort_events", 1, Some(0), Mode::Read)));
+        launches.extend(self.sorted.then(|| launch("sort_events", blocks, 1, Some(0), Mode::Read)));
         launches
     }
 
-    /// The addresses of the grouped events, their segments and the timing.
-    pub fn read_by(&self, call: &mut Call<'_>) -> [u64; 3] {
-        let events = call.access(self.room.half((!self.sorted).into()), Mode::Read);
-        [events, call.place(&self.places.segments, Mode::Read), call.place(&self.places.timing, Mode::Read)]
+    pub fn read_by(&self, call: &mut Call<'_>) -> Grouped {
+        Grouped {
+            events: call.access(self.room.half((!self.sorted).into()), Mode::Read),
+            segments: call.place(&self.places.segments, Mode::Read),
+            timings: call.place(&self.places.timings, Mode::Read),
+            segment_count: segment_count(self.places.shape) as u64,
+        }
     }
+}
+
+fn empty(sample: usize) -> Timing {
+    Timing { source: sample as u32, ..Timing::default() }
 }

@@ -1,17 +1,18 @@
 //! A compiled graph: one arena, and a recording of each stage.
 
+use std::ops::Range;
+
 use evsharp_core::{
-    Error, Event, Executor, Graph, Parameters, Plan, Result, Role, Samples, SamplesMut, Span, Stage, Stream, Tensor,
-    ops::Op,
+    Error, Event, Executor, Graph, Parameters, Result, Role, Samples, SamplesMut, Span, Stage, Stream, Tensor, ops::Op,
 };
 
 use crate::{
-    Cuda,
+    Cuda, branches,
     driver::{Driver, Launch, Recording},
-    events::{Places, Sample},
+    events::{Feed, Places},
     homes::{Homes, Packing},
     layout::Layout,
-    memory::{ALIGNMENT, Blueprint, Memory},
+    memory::{Blueprint, Memory},
     ops::{Setup, Step},
     transfer::{Staging, Transfers, clear},
 };
@@ -35,8 +36,8 @@ pub struct CudaExecutor {
 /// All that depends on where the events lie.
 struct Recordings {
     stages: Vec<(Stage, Recording)>,
-    /// By stream, then by sample.
-    groupings: Vec<Vec<Recording>>,
+    /// By stream.
+    groupings: Vec<Recording>,
 }
 
 impl CudaExecutor {
@@ -50,28 +51,18 @@ impl CudaExecutor {
         let steps = layout.graph.nodes().iter().map(prepare).collect::<Result<_>>()?;
         let (packings, areas) = (homes.finish(cuda, &mut blueprint)?, blueprint.reserve_areas()?);
 
-        let plan = Plan::by_tensor(&layout.graph, |tensor| {
-            (layout.graph.shape(tensor).batch * layout.sample_bytes(tensor)).next_multiple_of(ALIGNMENT)
-        })?;
+        let plan = branches::plan(&layout)?;
         let (tensors, staging) = (blueprint.reserve(plan.size())?, Staging::new(graph, &mut blueprint)?);
-        let samples = graph.streams().iter().flat_map(|&stream| std::iter::repeat_n(stream, stream.shape().batch));
-        let places = samples.map(|stream| Ok((stream, Places::new(stream.shape().size(), &mut blueprint)?)));
+        let places = graph.streams().iter().map(|&stream| Ok((stream, Places::new(stream.shape(), &mut blueprint)?)));
         let places = places.collect::<Result<Vec<_>>>()?;
 
         let mut driver = cuda.device.open()?;
         let arena = driver.allocate(blueprint.bytes, &blueprint.constants)?;
-        let streams = graph.streams().iter().map(|_| Vec::new()).collect();
-        let mut memory = Memory { layout, plan, arena, areas, tensors, streams };
+        let mut memory = Memory { layout, plan, arena, areas, tensors, streams: Vec::new() };
         for (stream, places) in places {
             let sorted = graph.nodes().iter().any(|node| matches!(node.op, Op::Edi(edi) if edi.stream == stream));
-            let timing = memory.at(places.timing());
-            memory.streams[stream.index()].push(Sample::new(
-                &mut *driver,
-                stream.shape().size(),
-                sorted,
-                places,
-                timing,
-            )?);
+            let timings = memory.at(places.timings());
+            memory.streams.push(Feed::new(&mut *driver, sorted, places, timings)?);
         }
 
         // As on the CPU, what has not been written is zero.
@@ -95,7 +86,7 @@ impl CudaExecutor {
         Ok(executor)
     }
 
-    /// Makes the recordings if there are none, and then has the events grouped where those expect them.
+    /// Makes the recordings if there are none.
     fn recordings(&mut self) -> Result<&Recordings> {
         let recordings = self.recordings.take().map_or_else(|| self.record(), Ok)?;
         Ok(self.recordings.insert(recordings))
@@ -110,44 +101,40 @@ impl CudaExecutor {
             launches.extend(steps.by_ref().take(nodes.len()).flat_map(|step| step(memory)));
             stages.push((nodes[0].stage, driver.record(&launches)?));
         }
-        let mut group = |sample: &Sample| {
-            let grouping = driver.record(&sample.grouping(memory, *event_threads))?;
-            sample.send(&mut **driver)?;
-            driver.replay(grouping).map(|()| grouping)
-        };
-        let groupings = memory.streams.iter().map(|samples| samples.iter().map(&mut group).collect());
+        let groupings = memory.streams.iter().map(|feed| driver.record(&feed.grouping(memory, *event_threads)));
         Ok(Recordings { stages, groupings: groupings.collect::<Result<_>>()? })
     }
 
+    /// Events and targets wait until now, so that a batch's take one upload and one grouping.
+    fn flush(&mut self) -> Result<()> {
+        for index in 0..self.memory.streams.len() {
+            let grouping = self.recordings()?.groupings[index];
+            self.memory.streams[index].flush(&mut *self.driver, grouping)?;
+        }
+        Ok(())
+    }
+
     fn stage(&mut self, stage: Stage) -> Result<Option<Recording>> {
+        self.flush()?;
         Ok(self.recordings()?.stages.iter().find(|(known, _)| *known == stage).map(|&(_, recording)| recording))
     }
 
-    fn sample(&mut self, stream: Stream, sample: usize) -> Result<(&mut Sample, &mut dyn Driver)> {
-        let sample = self.memory.streams.get_mut(stream.index()).and_then(|samples| samples.get_mut(sample));
-        Ok((sample.ok_or(Error::Handle("stream or sample"))?, &mut *self.driver))
+    fn feed(&mut self, stream: Stream, last_sample: usize) -> Result<(&mut Feed, &mut dyn Driver)> {
+        let feed = self.memory.streams.get_mut(stream.index()).filter(|feed| last_sample < feed.samples());
+        Ok((feed.ok_or(Error::Handle("stream or sample"))?, &mut *self.driver))
     }
 
     /// Gives whether the room had to grow.
-    fn make_room(&mut self, stream: Stream, index: usize, needed: usize, wanted: usize) -> Result<bool> {
-        if needed <= self.sample(stream, index)?.0.capacity() {
+    fn make_room(&mut self, stream: Stream, needed: usize, wanted: usize) -> Result<bool> {
+        if needed <= self.feed(stream, 0)?.0.capacity() {
             return Ok(false);
         }
         if let Some(Recordings { stages, groupings }) = self.recordings.take() {
             let stages = stages.into_iter().map(|(_, recording)| recording);
-            stages.chain(groupings.concat()).try_for_each(|recording| self.driver.forget(recording))?;
+            stages.chain(groupings).try_for_each(|recording| self.driver.forget(recording))?;
         }
-        let (sample, driver) = self.sample(stream, index)?;
-        sample.grow(driver, wanted).map(|()| true)
-    }
-
-    fn fill(&mut self, stream: Stream, index: usize, events: &[Event], exposure: Span) -> Result<usize> {
-        let (sample, driver) = self.sample(stream, index)?;
-        let count = sample.fill(driver, events, exposure)?;
-        if self.make_room(stream, index, count, count.saturating_mul(2))? {
-            return self.fill(stream, index, events, exposure);
-        }
-        Ok(count)
+        let (feed, driver) = self.feed(stream, 0)?;
+        feed.grow(driver, wanted).map(|()| true)
     }
 }
 
@@ -158,24 +145,32 @@ impl Executor for CudaExecutor {
     }
 
     fn reserve_events(&mut self, stream: Stream, count: usize) -> Result<()> {
-        (0..stream.shape().batch).try_for_each(|index| self.make_room(stream, index, count, count).map(drop))?;
+        self.make_room(stream, count, count)?;
         self.recordings().map(drop)
     }
 
-    fn write_events(&mut self, stream: Stream, index: usize, events: &[Event], exposure: Span) -> Result<usize> {
-        self.sample(stream, index)?;
-        // After an error the sample holds no events, and the device must agree.
-        let count = self.fill(stream, index, events, exposure);
-        if let Some(Recordings { groupings, .. }) = &self.recordings {
-            self.memory.streams[stream.index()][index].send(&mut *self.driver)?;
-            self.driver.replay(groupings[stream.index()][index])?;
-        }
-        count.and_then(|count| self.recordings().map(|_| count))
+    fn write_events(&mut self, stream: Stream, sample: usize, events: &[Event], exposure: Span) -> Result<usize> {
+        self.share_events(stream, sample..sample.saturating_add(1), events, exposure)
     }
 
-    fn set_target(&mut self, stream: Stream, index: usize, target: Span) -> Result<()> {
-        let (sample, driver) = self.sample(stream, index)?;
-        sample.set_target(driver, target)
+    fn share_events(
+        &mut self,
+        stream: Stream,
+        samples: Range<usize>,
+        events: &[Event],
+        exposure: Span,
+    ) -> Result<usize> {
+        let last = samples.clone().next_back().ok_or(Error::Handle("stream or sample"))?;
+        let (feed, driver) = self.feed(stream, last)?;
+        let count = feed.fill(driver, samples.clone(), events, exposure)?;
+        if self.make_room(stream, count, count.saturating_mul(2))? {
+            return self.share_events(stream, samples, events, exposure);
+        }
+        Ok(count)
+    }
+
+    fn set_target(&mut self, stream: Stream, sample: usize, target: Span) -> Result<()> {
+        self.feed(stream, sample)?.0.set_target(sample, target)
     }
 
     fn run(&mut self, stage: Stage) -> Result<()> {
@@ -194,10 +189,11 @@ impl Executor for CudaExecutor {
     }
 
     fn finish(&mut self) -> Result<()> {
+        self.flush()?;
         self.driver.finish()
     }
 
     fn memory(&self) -> usize {
-        self.arena_bytes + self.memory.streams.iter().flatten().map(Sample::bytes).sum::<usize>()
+        self.arena_bytes + self.memory.streams.iter().map(Feed::bytes).sum::<usize>()
     }
 }

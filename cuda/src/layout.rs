@@ -6,7 +6,7 @@
 
 use evsharp_core::{
     Error, Graph, Node, Result, Role, Shape, Tensor,
-    ops::{Conv, ConvGradient, Op, Source, Unary},
+    ops::{Conv, ConvGradient, Op, Source, Taps, Unary},
 };
 
 use crate::{Precision, interface::PLANE_CHANNELS};
@@ -97,12 +97,20 @@ pub fn planar_bytes(shape: Shape, precision: Precision) -> usize {
     shape.with_channels(planes(shape.channels) * PLANE_CHANNELS).elements() * precision.bytes()
 }
 
-/// A conv and its gradient copy their patches asynchronously, which takes a tensor that exists.
+/// Whether a conv's source is the one that `kernels/doubling.cuh` computes.
+pub fn doubles(conv: &Conv) -> bool {
+    let is_doubling = |taps: &Taps| *taps == Taps::cubic(taps.inputs(), taps.outputs(), 0.5);
+    std::env::var("X_NO_DOUBLE").is_err()
+        && conv.filter.side() == 3
+        && matches!(&conv.source, Source::Resampled(resample) if is_doubling(&resample.rows) && is_doubling(&resample.columns))
+}
+
+/// Other than that, a conv and its gradient copy their patches asynchronously, which takes a tensor that exists.
 fn split_sources(graph: &mut Graph) -> Result<()> {
     let mut index = 0;
     while let Some(Node { op, inputs, stage, .. }) = graph.nodes().get(index).cloned() {
         let (source, rest, taken): (Op, Op, _) = match op {
-            Op::Conv(Conv { source: Source::Resampled(ref resample), .. }) => {
+            Op::Conv(ref conv @ Conv { source: Source::Resampled(ref resample), .. }) if !doubles(conv) => {
                 (resample.clone().into(), of_tensor(op), 1)
             }
             Op::Conv(Conv { source: Source::Eger(eger), .. })

@@ -13,7 +13,9 @@
 //! ```
 
 mod backend;
+mod branches;
 mod call;
+mod ceilings;
 pub mod driver;
 mod events;
 mod executor;
@@ -29,6 +31,7 @@ mod transfer;
 mod variants;
 
 pub use backend::{Cuda, Precision};
+pub use ceilings::Ceilings;
 #[doc(hidden)]
 pub use interface::header;
 pub use nvidia::Nvidia;

@@ -5,7 +5,7 @@ use std::{collections::BTreeMap, ops::Range};
 use bytemuck::Pod;
 use evsharp_core::{Error, Plan, Result, Tensor};
 
-use crate::{events::Sample, layout::Layout};
+use crate::{events::Feed, layout::Layout};
 
 /// What everything in the arena is aligned to: two cache lines.
 pub const ALIGNMENT: usize = 256;
@@ -98,8 +98,7 @@ pub struct Memory {
     pub areas: BTreeMap<Area, usize>,
     /// The plan's part of the arena.
     pub tensors: Place,
-    /// By stream, then by sample.
-    pub streams: Vec<Vec<Sample>>,
+    pub streams: Vec<Feed>,
 }
 
 impl Memory {
@@ -108,14 +107,9 @@ impl Memory {
         start + bytes.start as u64..start + bytes.end as u64
     }
 
-    /// All samples of a tensor.
     pub fn tensor(&self, tensor: Tensor) -> Range<u64> {
-        self.samples(tensor, 0..self.layout.graph.shape(tensor).batch)
-    }
-
-    pub fn samples(&self, tensor: Tensor, samples: Range<usize>) -> Range<u64> {
         let start = self.plan.place(tensor).start;
-        let bytes = self.layout.sample_bytes(tensor);
-        self.at(&self.tensors.part(start + samples.start * bytes..start + samples.end * bytes))
+        let bytes = self.layout.graph.shape(tensor).batch * self.layout.sample_bytes(tensor);
+        self.at(&self.tensors.part(start..start + bytes))
     }
 }

@@ -144,6 +144,17 @@ impl Packer {
         chunk: usize,
         tap: usize,
     ) {
+        self.tiles_of(matrix, tiles, chunk, |input| (input, tap));
+    }
+
+    /// `source` gives the input channel and the tap that take the place of each of a chunk's channels.
+    pub fn tiles_of(
+        &mut self,
+        matrix: &Matrix<'_, impl Fn(usize, usize) -> usize>,
+        tiles: Range<usize>,
+        chunk: usize,
+        source: impl Fn(usize) -> (usize, usize),
+    ) {
         self.homes.insert(matrix.filter.home().map(|(state, _)| state));
         for outputs in tiles.map(|tile| matrix.outputs(tile)) {
             // Each half of a plane gives each quad of lanes two channels.
@@ -152,8 +163,8 @@ impl Packer {
                     Operand::Patch => 8 * half + 2 * quad,
                     Operand::Registers => 4 * quad + 2 * half,
                 };
-                [0, 1].map(|second| match (outputs[column], PLANE_CHANNELS * plane + first + second) {
-                    (Some(output), input) if input < matrix.filter.inputs() => {
+                [0, 1].map(|second| match (outputs[column], source(PLANE_CHANNELS * plane + first + second)) {
+                    (Some(output), (input, tap)) if input < matrix.filter.inputs() && tap < matrix.filter.taps() => {
                         matrix.numbers.weight(output, input, tap)
                     }
                     _ => Number::ZERO,

@@ -32,7 +32,7 @@ macro_rules! modules {
 
 modules! {
     /// The other modules of a forward pass, for one precision.
-    Modules, modules_in: conv, deform, eger, implicit, map, mix, resample
+    Modules, modules_in: ceiling, conv, deform, eger, implicit, map, mix, resample
 }
 
 modules! {

@@ -4,6 +4,11 @@ use std::fmt;
 
 use evsharp_core::ops::Filter;
 
+use crate::{
+    Precision,
+    interface::{CHUNK_BYTES, STAGED_REACH, WINDOW_COLUMNS},
+};
+
 /// One tiling of one op's kernel. It shows as the kernel's name.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Variant(pub(crate) Kind);
@@ -44,9 +49,18 @@ impl Variant {
         }
     }
 
-    /// The name of its op's files.
-    pub(crate) fn file(self) -> String {
-        self.op().replace("Gradient", "_gradient").to_lowercase()
+    /// Whether it is built for a precision that has its op.
+    pub fn exists_in(self, precision: Precision) -> bool {
+        !(self.is_staged() && precision == Precision::F32)
+    }
+
+    fn is_staged(self) -> bool {
+        matches!(self.0, Kind::Deform(variant) if variant.staged)
+    }
+
+    /// How its kernel's name starts.
+    pub(crate) fn family(self) -> String {
+        self.op().replace("Gradient", "_gradient").to_lowercase() + if self.is_staged() { "_staged" } else { "" }
     }
 
     /// The kernel's template arguments.
@@ -67,11 +81,12 @@ impl Variant {
 
 impl fmt::Display for Variant {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}_", self.file())?;
+        write!(f, "{}_", self.family())?;
         match self.0 {
             Kind::Deform(variant @ DeformVariant { window, .. }) if variant.loads_field() => {
                 write!(f, "given_n{}_h{}", 8 * window.tiles, window.height())
             }
+            Kind::Deform(DeformVariant { window, slots, staged: true }) => write!(f, "h{}_s{slots}", window.height()),
             Kind::Conv(window) | Kind::Deform(DeformVariant { window, .. }) => {
                 write!(f, "k{}_n{}_h{}", window.taps, 8 * window.tiles, window.height())
             }
@@ -140,20 +155,37 @@ pub struct DeformVariant {
     pub window: ConvVariant,
     /// Taps that each lane locates in one pass.
     pub slots: usize,
+    /// Whether it samples from shared memory, which takes 16 bits and one plane of inputs.
+    pub staged: bool,
 }
 
 impl DeformVariant {
     /// One for each of SAN's widths, one for any filter, and three for a field that is an input.
-    pub const ALL: [Self; 8] = [
-        Self { window: ConvVariant::new(5, 2, 2, 4), slots: 7 },
-        Self { window: ConvVariant::new(3, 4, 2, 4), slots: 3 },
-        Self { window: ConvVariant::new(3, 8, 2, 4), slots: 3 },
-        Self { window: ConvVariant::new(3, 16, 1, 4), slots: 3 },
-        Self { window: ConvVariant::new(1, 4, 1, 4), slots: 2 },
-        Self { window: ConvVariant::new(0, 2, 2, 4), slots: 1 },
-        Self { window: ConvVariant::new(0, 4, 2, 4), slots: 1 },
-        Self { window: ConvVariant::new(0, 8, 2, 4), slots: 1 },
+    pub const ALL: [Self; 13] = [
+        Self::new(5, 2, 2, 7),
+        Self::new(3, 4, 2, 3),
+        Self::new(3, 8, 2, 3),
+        Self::new(3, 16, 1, 3),
+        Self::new(1, 4, 1, 2),
+        Self::new(0, 2, 2, 1),
+        Self::new(0, 4, 2, 1),
+        Self::new(0, 8, 2, 1),
+        Self { staged: true, ..Self::new(5, 2, 4, 4) },
+        Self { staged: true, ..Self::new(5, 2, 4, 2) },
+        Self { staged: true, ..Self::new(5, 2, 2, 7) },
+        Self { staged: true, ..Self::new(5, 2, 2, 4) },
+        Self { staged: true, ..Self::new(5, 2, 3, 4) },
     ];
+
+    const fn new(taps: usize, tiles: usize, rows: usize, slots: usize) -> Self {
+        Self { window: ConvVariant::new(taps, tiles, rows, 4), slots, staged: false }
+    }
+
+    /// The shared memory that it needs beside its field's conv.
+    pub fn staged_bytes(self) -> usize {
+        let pixels = (WINDOW_COLUMNS + 2 * STAGED_REACH) * (self.window.height() + 2 * STAGED_REACH);
+        if self.staged { pixels * CHUNK_BYTES } else { 0 }
+    }
 
     /// Whether its field is an input, and not a conv. It then takes any filter.
     pub fn loads_field(self) -> bool {

@@ -173,7 +173,20 @@ pub struct Progress {
 /// A [`Course`] compiled for a device, with a student, its optimiser, and a teacher if TG or SG needs one.
 pub trait Learner: Send {
     /// Takes one step on a batch.
-    fn step(&mut self, batch: &[Example], rate: f32, sizes: Sizes) -> Result<Step>;
+    fn step(&mut self, batch: &[Example], rate: f32, sizes: Sizes) -> Result<Step> {
+        self.load(batch, sizes)?;
+        self.start(rate)?;
+        self.finish()
+    }
+
+    /// Hands over the batch for the next [`Learner::start`]. The step before it need not have finished.
+    fn load(&mut self, batch: &[Example], sizes: Sizes) -> Result<()>;
+
+    /// Starts a step. A GPU is still at work when this returns, which leaves the host time to load the next batch.
+    fn start(&mut self, rate: f32) -> Result<()>;
+
+    /// Waits for the step.
+    fn finish(&mut self) -> Result<Step>;
 
     /// Where it works.
     fn placement(&self) -> Placement;

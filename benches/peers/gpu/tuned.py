@@ -41,6 +41,19 @@ def places(height: int, width: int, side: int) -> tuple[Tensor, Tensor, Tensor]:
     return centres[:, None], grid(taps, taps) * pixel, pixel
 
 
+def sampled_columns(
+    x: Tensor, offsets: Tensor, mask: Tensor, at: tuple[Tensor, Tensor, Tensor], dtype: torch.dtype
+) -> Tensor:
+    """A deformable conv's masked samples, as N x H x W x (taps x channels)."""
+    (batch, _, height, width), (centres, taps, pixel) = x.shape, at
+    moves = offsets.permute(0, 2, 3, 1).reshape(batch, height * width, -1, 2).flip(-1)
+    # The places need f32, and `grid_sample` wants its input in the same type.
+    samples = F.grid_sample(x.float(), centres + taps + moves.float() * pixel, align_corners=False)
+    samples = samples * mask.permute(0, 2, 3, 1).reshape(batch, 1, height * width, -1)
+    columns = samples.to(dtype, memory_format=torch.channels_last).permute(0, 2, 3, 1)
+    return columns.reshape(batch, height, width, -1)
+
+
 class Tuned(san.San):
     """With torchvision's deformable conv."""
 
@@ -111,15 +124,9 @@ class GridSampled(Tuned):
     """With the deformable conv as a gather and one matrix product, which `torch.compile` can see into."""
 
     def deformable(self, name: str, x: Tensor, offsets: Tensor, mask: Tensor) -> Tensor:
-        (kernel, bias), (centres, taps, pixel) = self.parameters(name), self.places[name]
-        _, _, height, width = x.shape
-        moves = offsets.permute(0, 2, 3, 1).reshape(1, height * width, -1, 2).flip(-1)
-        # The places need f32, and `grid_sample` wants its input in the same type.
-        samples = F.grid_sample(x.float(), centres + taps + moves.float() * pixel, align_corners=False)
-        samples = samples * mask.permute(0, 2, 3, 1).reshape(1, 1, height * width, -1)
-        columns = samples.to(self.dtype, memory_format=torch.channels_last).permute(0, 2, 3, 1)
-        matrix = kernel.permute(0, 2, 3, 1).flatten(1)
-        return F.linear(columns.reshape(1, height, width, -1), matrix, bias).permute(0, 3, 1, 2)
+        kernel, bias = self.parameters(name)
+        columns = sampled_columns(x, offsets, mask, self.places[name], self.dtype)
+        return F.linear(columns, kernel.permute(0, 2, 3, 1).flatten(1), bias).permute(0, 3, 1, 2)
 
 
 NETWORKS = {"grid_sample": GridSampled, "torchvision": Tuned}

@@ -37,6 +37,10 @@ pub struct Flags {
     #[arg(long, value_name = "F", value_parser = finite, requires = "simulate")]
     recolour: Option<f64>,
 
+    /// The examples that each simulated clip serves; a GPU needs more to stay busy [default: 4]
+    #[arg(long, value_name = "N", requires = "simulate")]
+    clip_uses: Option<u16>,
+
     /// The network's time bins [default: 16]
     #[arg(long, value_name = "N")]
     num_bins: Option<usize>,

@@ -138,7 +138,8 @@ pub fn run(arguments: &Arguments) -> Result<()> {
                 false => Simulated::new(settings.scale_factor.unwrap_or(1.0), settings.is_supervised()),
             };
             let photographs = arguments.photos.as_deref().map(simulate::photographs_in).transpose()?;
-            Box::new(simulated.with_photographs(photographs.unwrap_or_default()).with_recoloured(settings.recolour))
+            let simulated = simulated.with_photographs(photographs.unwrap_or_default());
+            Box::new(simulated.with_recoloured(settings.recolour).with_uses(settings.clip_uses))
         }
     };
     let threads = arguments.threads.unwrap_or(0).into();

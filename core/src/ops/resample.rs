@@ -65,6 +65,11 @@ impl Taps {
         })
     }
 
+    /// The length before.
+    pub fn inputs(&self) -> usize {
+        self.inputs
+    }
+
     /// The taps that take a gradient from the outputs back to the inputs.
     pub fn transposed(&self) -> Self {
         let readers = |input: usize| {

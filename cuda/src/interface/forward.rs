@@ -32,6 +32,11 @@ structs! {
         patches: u32,
         /// 2^32 over the width of a patch, rounded up.
         columns_inverse: u32,
+        /// Of the output.
+        width: u32,
+        height: u32,
+        /// Whether the input is first doubled by bicubic.
+        doubles: u64,
     }
 
     ConvArguments {
@@ -56,6 +61,9 @@ structs! {
         biases: (float2),
         /// Each tap's x and y, from the centre.
         places: (float2),
+        /// The weights again, for `kernels/surroundings.cuh`, and where its pixels lie in shared memory.
+        staged_weights: (u8),
+        surroundings: u64,
         side: u32,
         parts: u32,
     }
@@ -133,43 +141,51 @@ structs! {
         count: u32,
     }
 
-    /// An exposure, its target in times since it began, and the number of its events.
+    /// A sample's exposure, and its target in times since that began.
     Timing {
         duration: u64,
         start: u64,
         end: u64,
-        count: u64,
+        /// The events that it holds itself.
+        count: u32,
+        /// The sample whose events it reads.
+        source: u32,
+    }
+
+    /// The events of a stream.
+    Grouped {
+        events: (Event),
+        segments: (Segment),
+        timings: (Timing),
+        /// For each sample.
+        segment_count: u64,
     }
 
     GroupArguments {
-        from: (Event),
+        from: Grouped,
         to: (Event),
-        segments: (Segment),
-        timing: (Timing),
-    }
-
-    PlaceArguments {
-        segments: (Segment),
-        taken: (u32),
-        runs: u64,
+        /// The events that each sample has room for.
+        capacity: u64,
     }
 
     EgerArguments {
         output: View,
-        events: (Event),
-        segments: (Segment),
-        timing: (Timing),
+        grouped: Grouped,
         bins: u64,
     }
 
     EdiArguments {
         output: (f32),
-        threshold: (f32),
-        events: (Event),
-        segments: (Segment),
-        timing: (Timing),
+        thresholds: (f32),
+        grouped: Grouped,
         pixels: u32,
         over_target: u32,
+    }
+
+    CeilingArguments {
+        from: (void),
+        to: (void),
+        turns: u64,
     }
 
     ClearArguments {

@@ -26,6 +26,10 @@ constants! {
     BLOCK_THREADS = 128;
     /// Output rows for each thread of a resampling.
     STRIP_ROWS = 4;
+    /// How far around its window a staged deformable conv holds its input.
+    STAGED_REACH = 8;
+    /// The tiles of sums that keep a warp's multipliers busy.
+    CEILING_TILES = 8;
     /// Pixels whose events lie together.
     RUN_PIXELS = 32;
     /// Planes that a block of EGER counts.
@@ -107,9 +111,13 @@ pub fn header() -> String {
             fields.join(";\n    ")
         ));
     }
-    for variants in Variant::all().chunk_by(|a, b| a.op() == b.op()) {
+    for variants in Variant::all().chunk_by(|a, b| a.family() == b.family()) {
         let calls = variants.iter().map(|variant| format!(" \\\n    VARIANT({variant}, {})", variant.template()));
-        line(format!("\n#define {}_VARIANTS(VARIANT){}", variants[0].file().to_uppercase(), String::from_iter(calls)));
+        line(format!(
+            "\n#define {}_VARIANTS(VARIANT){}",
+            variants[0].family().to_uppercase(),
+            String::from_iter(calls)
+        ));
     }
     text
 }

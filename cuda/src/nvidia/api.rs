@@ -7,7 +7,8 @@ use std::{
 
 use cudarc::driver::sys::{
     self, CUDA_KERNEL_NODE_PARAMS, CUcontext, CUdevice, CUdevice_attribute, CUdeviceptr, CUevent, CUfunction,
-    CUfunction_attribute, CUgraph, CUgraphExec, CUgraphNode, CUjit_option, CUmodule, CUresult, CUstream,
+    CUfunction_attribute, CUgraph, CUgraphExec, CUgraphNode, CUjit_option, CUkernelNodeAttrID, CUkernelNodeAttrValue,
+    CUmodule, CUresult, CUstream,
 };
 use evsharp_core::{Error, Result};
 
@@ -158,6 +159,7 @@ entry_points! {
         node: *mut CUgraphNode, graph: CUgraph, after: *const CUgraphNode, count: usize,
         parameters: *const CUDA_KERNEL_NODE_PARAMS
     );
+    cuGraphKernelNodeSetAttribute(node: CUgraphNode, attribute: CUkernelNodeAttrID, value: *const CUkernelNodeAttrValue);
     cuGraphInstantiateWithFlags(executable: *mut CUgraphExec, graph: CUgraph, flags: c_ulonglong);
     cuGraphUpload(executable: CUgraphExec, stream: CUstream);
     cuGraphLaunch(executable: CUgraphExec, stream: CUstream);

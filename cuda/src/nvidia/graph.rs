@@ -4,7 +4,8 @@ use std::{ffi::c_void, ptr, sync::Arc};
 
 use cudarc::driver::sys::{
     CU_LAUNCH_PARAM_BUFFER_POINTER_AS_INT, CU_LAUNCH_PARAM_BUFFER_SIZE_AS_INT, CU_LAUNCH_PARAM_END_AS_INT,
-    CUDA_KERNEL_NODE_PARAMS, CUfunction, CUgraph, CUgraphExec, CUgraphNode,
+    CUDA_KERNEL_NODE_PARAMS, CUfunction, CUgraph, CUgraphExec, CUgraphInstantiate_flags, CUgraphNode,
+    CUkernelNodeAttrID, CUkernelNodeAttrValue,
 };
 use evsharp_core::Result;
 
@@ -16,6 +17,11 @@ use super::{
     stream::Stream,
 };
 use crate::driver::Launch;
+
+const BY_PRIORITY: u64 = CUgraphInstantiate_flags::CUDA_GRAPH_INSTANTIATE_FLAG_USE_NODE_PRIORITY.0 as u64;
+
+/// Launches with fewer blocks go first. They cannot fill a GPU, so they had better run beside one that can than after it.
+const FEW_BLOCKS: u64 = 2048;
 
 /// A graph that is ready to run.
 pub type Executable = Owned<CUgraphExec>;
@@ -36,7 +42,7 @@ impl Executable {
         let executable = unsafe {
             Self::new(
                 context,
-                |api, executable| api.cuGraphInstantiateWithFlags(executable, graph.handle(), 0),
+                |api, executable| api.cuGraphInstantiateWithFlags(executable, graph.handle(), BY_PRIORITY),
                 Api::cuGraphExecDestroy,
             )
         }?;
@@ -88,5 +94,13 @@ fn add_node(graph: &Owned<CUgraph>, launch: &Launch, func: CUfunction, after: &[
     graph.enter(|api, graph| unsafe {
         api.cuGraphAddKernelNode_v2(&mut node, graph, first, after.len(), &parameters)
     })?;
+    if launch.grid.map(u64::from).into_iter().fold(1, u64::saturating_mul)
+        < std::env::var("X_FEW").map_or(FEW_BLOCKS, |v| v.parse().unwrap())
+    {
+        let (attribute, urgent) =
+            (CUkernelNodeAttrID::CU_LAUNCH_ATTRIBUTE_PRIORITY, CUkernelNodeAttrValue { priority: -1 });
+        // SAFETY: the node is alive, and the value is of the attribute's kind.
+        graph.enter(|api, _| unsafe { api.cuGraphKernelNodeSetAttribute(node, attribute, &urgent) })?;
+    }
     Ok(node)
 }

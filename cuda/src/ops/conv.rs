@@ -11,7 +11,8 @@ use super::{
 use crate::{
     Variant,
     call::Call,
-    interface::{ConvArguments, WINDOW_COLUMNS},
+    interface::{ConvArguments, Convolution, WINDOW_COLUMNS},
+    layout::doubles,
     pack::in_quads,
     variants::ConvVariant,
 };
@@ -28,7 +29,7 @@ pub fn prepare(op: &Conv, mut setup: Setup<'_>) -> Result<Step> {
     let shared_bytes = tiling(variant).shared_bytes().max(if finishes_in_registers { 0 } else { sums_bytes });
 
     let packed = tiling(variant).pack(&mut setup, &op.filter, parts(variant, output), in_quads)?;
-    let (ptx, activation) = (cuda.modules.conv, function(op.activation));
+    let (ptx, activation, doubles) = (cuda.modules.conv, function(op.activation), doubles(op).into());
     Ok(Box::new(move |memory| {
         let mut call = Call::new(memory, ptx, Variant::from(variant))
             .grid(grid(variant, output))
@@ -37,7 +38,7 @@ pub fn prepare(op: &Conv, mut setup: Setup<'_>) -> Result<Step> {
             input: call.input(node.inputs[0]),
             skip: node.inputs.get(1).map(|&skip| call.input(skip)).unwrap_or_default(),
             output: call.output(node.output),
-            conv: packed.arguments(&mut call),
+            conv: Convolution { doubles, ..packed.arguments(&mut call) },
             activation,
             parts: parts(variant, output) as u32,
             finishes_in_registers: finishes_in_registers.into(),

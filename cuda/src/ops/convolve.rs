@@ -1,6 +1,6 @@
 //! What convs and deformable convs share: the host's side of `kernels/convolve.cuh`.
 
-use evsharp_core::{Result, Shape, ops::Filter};
+use evsharp_core::{Result, Shape, Size, ops::Filter};
 
 use super::Setup;
 use crate::{
@@ -74,12 +74,13 @@ impl Tiling {
                 }
             }
         }
-        Ok(PackedConv { tiling: self, packed: packer.finish(setup)? })
+        Ok(PackedConv { tiling: self, output: setup.output().size(), packed: packer.finish(setup)? })
     }
 }
 
 pub struct PackedConv {
     pub tiling: Tiling,
+    output: Size,
     packed: Packed,
 }
 
@@ -92,6 +93,9 @@ impl PackedConv {
             chunks: self.tiling.chunks as u32,
             patches: self.tiling.patches() as u32,
             columns_inverse: (1_u64 << 32).div_ceil(self.tiling.patch_columns() as u64) as u32,
+            width: self.output.width as u32,
+            height: self.output.height as u32,
+            doubles: 0,
         }
     }
 }

@@ -26,7 +26,8 @@ pub fn prepare(op: &Deform, mut setup: Setup<'_>) -> Result<Step> {
             (op.field.as_ref().map(|field| tiling(variant, field)), variant.window);
         // A row's eight gathers take about three lines of L1 each, and a tile of weights two.
         let gathers = taps * planes(op.filter.inputs());
-        let clocks = passes(variant) * field.map_or(0, Tiling::clocks) + gathers * warps * (24 * rows + 2 * tiles);
+        let gather_clocks = warps * (if variant.staged { 16 } else { 24 } * rows + 2 * tiles);
+        let clocks = passes(variant) * field.map_or(0, Tiling::clocks) + gathers * gather_clocks;
         let steps = passes(variant) * field.map_or(0, Tiling::steps) + gathers;
         grid_clocks(cuda, grid(variant.window, output), clocks, steps)
     })?;
@@ -38,11 +39,13 @@ pub fn prepare(op: &Deform, mut setup: Setup<'_>) -> Result<Step> {
         .map(|field| tiling(variant, field).pack(&mut setup, field, passes(variant), columns))
         .transpose()?;
     let packed = pack(&mut setup, &op.filter, window.tiles)?;
+    let staged = variant.staged.then(|| pack_staged(&mut setup, &op.filter, window.tiles)).transpose()?;
     let places =
         (0..taps.next_multiple_of(4)).map(|tap| [tap % side, tap / side].map(|at| at as f32 - (side / 2) as f32));
     let (places, ptx) = (setup.blueprint.constant(&Vec::from_iter(places)), cuda.modules.deform);
     Ok(Box::new(move |memory| {
-        let shared_bytes = field.as_ref().map_or(0, |field| field.tiling.shared_bytes());
+        let field_bytes = field.as_ref().map_or(0, |field| field.tiling.shared_bytes());
+        let shared_bytes = field_bytes + variant.staged_bytes();
         let mut call =
             Call::new(memory, ptx, Variant::from(variant)).grid(grid(window, output)).block(window.warps, shared_bytes);
         let arguments = DeformArguments {
@@ -53,6 +56,8 @@ pub fn prepare(op: &Deform, mut setup: Setup<'_>) -> Result<Step> {
             weights: call.constant(&packed.weights),
             biases: call.constant(&packed.biases),
             places: call.constant(&places),
+            staged_weights: staged.as_ref().map_or(0, |staged| call.constant(&staged.weights)),
+            surroundings: field_bytes as u64,
             side: side as u32,
             parts: parts(window, output) as u32,
         };
@@ -82,6 +87,21 @@ pub fn pack(setup: &mut Setup<'_>, filter: &Filter, tiles: usize) -> Result<Pack
     for tiles in (0..filter.outputs().div_ceil(8 * tiles)).map(|part| part * tiles..(part + 1) * tiles) {
         packer.biases(&matrix, tiles.clone());
         (0..filter.taps() * chunks).for_each(|step| packer.tiles(&matrix, tiles.clone(), step % chunks, step / chunks));
+    }
+    packer.finish(setup)
+}
+
+/// By parts, then by four taps, then by quads: each of four lanes has its own tap, and odd ones have the halves swapped.
+fn pack_staged(setup: &mut Setup<'_>, filter: &Filter, tiles: usize) -> Result<Packed> {
+    let (matrix, mut packer) =
+        (Matrix::new(filter, setup.parameters, in_quads)?, Packer::new(setup.cuda.precision, Operand::Registers));
+    for tiles in (0..filter.outputs().div_ceil(8 * tiles)).map(|part| part * tiles..(part + 1) * tiles) {
+        for step in 0..filter.taps().next_multiple_of(4) {
+            packer.tiles_of(&matrix, tiles.clone(), 0, |input| {
+                let (lane, quad) = (input / 4, step % 4);
+                (4 * (quad ^ (2 * (lane % 2))) + input % 4, step - quad + lane)
+            });
+        }
     }
     packer.finish(setup)
 }

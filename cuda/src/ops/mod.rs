@@ -28,7 +28,7 @@ use crate::{
     Cuda, Variant,
     driver::Launch,
     homes::Homes,
-    layout::{Layout, planes},
+    layout::{Layout, doubles, planes},
     memory::{Blueprint, Memory},
     variants::{ConvVariant, Kind},
 };
@@ -39,16 +39,24 @@ pub type Step = Box<dyn Fn(&Memory) -> Vec<Launch> + Send>;
 impl Cuda {
     /// Whether a variant can compute an op on this GPU.
     pub fn computes(&self, variant: Variant, op: &Op) -> bool {
-        let convolves = |variant: ConvVariant, filter: &Filter| {
-            filter.side().is_multiple_of(variant.taps)
-                && Tiling::new(variant, self.precision, filter).shared_bytes() <= self.device.gpu().shared_bytes
+        let convolves = |variant: ConvVariant, filter: &Filter, more_bytes: usize| {
+            let shared_bytes = Tiling::new(variant, self.precision, filter).shared_bytes() + more_bytes;
+            filter.side().is_multiple_of(variant.taps) && shared_bytes <= self.device.gpu().shared_bytes
         };
         match (variant.0, op) {
-            (Kind::Conv(variant), Op::Conv(conv)) => convolves(variant, &conv.filter),
+            (Kind::Conv(variant), Op::Conv(conv)) => {
+                convolves(variant, &conv.filter, 0) && (variant.taps == 3 || !doubles(conv))
+            }
             (Kind::Deform(variant), Op::Deform(Deform { filter, field: Some(field) })) => {
-                !variant.loads_field()
-                    && convolves(variant.field(), field)
-                    && (variant.is_general() || filter.taps() <= 4 * variant.slots)
+                let suits = match variant.staged {
+                    true => {
+                        Variant::from(variant).exists_in(self.precision)
+                            && planes(filter.inputs()) == 1
+                            && filter.side() == variant.window.taps
+                    }
+                    false => variant.is_general() || filter.taps() <= 4 * variant.slots,
+                };
+                !variant.loads_field() && suits && convolves(variant.field(), field, variant.staged_bytes())
             }
             (Kind::Deform(variant), Op::Deform(_)) => variant.loads_field(),
             (Kind::Implicit(variant), Op::Implicit(implicit)) => planes(implicit.geometry.outputs()) <= variant.planes,
@@ -67,7 +75,14 @@ impl Cuda {
         variants: impl Iterator<Item = V>,
         clocks: impl Fn(V) -> usize,
     ) -> Option<V> {
-        variants.min_by_key(|&variant| (self.variant != Some(variant.into()), clocks(variant)))
+        variants.min_by_key(|&variant| {
+            (
+                self.variant != Some(variant.into())
+                    && !std::env::var("X_VARIANT")
+                        .is_ok_and(|v| v.split(",").any(|n| n == Into::<Variant>::into(variant).to_string())),
+                clocks(variant),
+            )
+        })
     }
 }
 

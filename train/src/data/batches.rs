@@ -17,7 +17,7 @@ use crate::{
 
 /// SG's frame heights are multiples of this.
 const SMALL_FRAME_STEP: usize = 32;
-const MOST_THREADS: usize = 8;
+const MOST_THREADS: usize = 32;
 
 /// What one step trains on.
 #[derive(Debug, PartialEq)]
@@ -97,7 +97,7 @@ impl<'a> Batches<'a> {
     where
         'a: 'scope,
     {
-        let threads = thread::available_parallelism().map_or(1, |cores| (cores.get() / 2).clamp(1, MOST_THREADS));
+        let threads = thread::available_parallelism().map_or(1, |cores| (cores.get() - 1).clamp(1, MOST_THREADS));
         let start = |turn| {
             let (sender, receiver) = sync_channel(1);
             let mut own = steps.clone().skip(turn).step_by(threads);

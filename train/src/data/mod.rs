@@ -56,6 +56,11 @@ pub trait Source: Sync {
     /// How many different pairs there are, if they repeat.
     fn pairs(&self) -> Option<usize>;
 
+    /// If they do not repeat, the examples that each serves.
+    fn uses(&self) -> u64 {
+        1
+    }
+
     /// Text that changes if the data does, but not if it is only moved.
     fn fingerprint(&self) -> String;
 

@@ -19,8 +19,9 @@ use crate::{
     simulator::{Photograph, Settings, Simulator},
 };
 
-/// Clips take turns in groups of this many, which keeps a batch's examples unrelated.
-const GROUP: u64 = 32;
+/// The new clips between two uses of one, which keeps a batch's examples unrelated.
+const STRIDE: u64 = 16;
+const MOST_SHARP_FRAMES: u64 = 12;
 /// The largest crop's side, in event pixels.
 const LARGEST_SIDE: usize = 1024;
 /// The sampler acts differently at each ratio, so it has to meet many. The two ends are the most used.
@@ -35,13 +36,17 @@ pub struct Simulated {
     with_sharp: bool,
     photographs: Vec<Photograph>,
     recoloured: f32,
+    uses: u64,
     /// The latest clips, by their seed and their number.
-    recent: Mutex<BTreeMap<(u64, u64), Arc<Pair>>>,
+    recent: Mutex<BTreeMap<(u64, u64), Arc<Slot>>>,
 }
 
+/// It is locked while its clip is simulated, so that no other thread repeats the work.
+type Slot = Mutex<Option<Arc<Pair>>>;
+
 impl Simulated {
-    /// A clip costs about as much as learning from it, so each serves this many examples, at other times and angles.
-    pub const USES: u64 = 4;
+    /// The examples that a clip usually serves, at other times and angles. A CPU then spends little of its time on clips.
+    pub const USES: u16 = 4;
 
     /// Typical cameras, with `ratio` frame pixels across each event pixel. Sharp frames are drawn only `with_sharp`.
     pub fn new(ratio: f32, with_sharp: bool) -> Self {
@@ -50,7 +55,19 @@ impl Simulated {
 
     /// Ratios from 1 to 4, and the cameras and scenes of [`Settings::varied`]. Some true frames are shorter exposures.
     pub fn varied(with_sharp: bool) -> Self {
-        Self { ratio: None, with_sharp, photographs: Vec::new(), recoloured: 0.0, recent: Mutex::default() }
+        Self {
+            ratio: None,
+            with_sharp,
+            photographs: Vec::new(),
+            recoloured: 0.0,
+            uses: Self::USES.into(),
+            recent: Mutex::default(),
+        }
+    }
+
+    /// Has each clip serve this many examples, and at least one. A GPU learns far faster than clips are simulated.
+    pub fn with_uses(self, uses: u16) -> Self {
+        Self { uses: uses.max(1).into(), ..self }
     }
 
     /// Cuts the textures of most clips from `photographs`.
@@ -76,7 +93,8 @@ impl Simulated {
         let clip = simulator.clip(scene);
         let threshold = as_measured(clip.threshold / simulator.settings().tone.gamma, &mut random);
         let image = |values| Image { size: frame, colour: clip.colour, pixels: Pixels::F32(values) };
-        let exposures = clip.exposures.iter().cycle().take(if self.with_sharp { 2 * Self::USES as usize } else { 0 });
+        let sharp_frames = if self.with_sharp { MOST_SHARP_FRAMES.min(2 * self.uses) } else { 0 };
+        let exposures = clip.exposures.iter().cycle().take(sharp_frames as usize);
         let targets = exposures.map(|&exposure| target(exposure, is_varied, &mut random));
         Pair::new(Shots {
             name: "the simulator".into(),
@@ -126,6 +144,10 @@ impl Source for Simulated {
         None
     }
 
+    fn uses(&self) -> u64 {
+        self.uses
+    }
+
     fn fingerprint(&self) -> String {
         let name = if self.ratio.is_none() { "the varied simulator" } else { "the simulator" };
         let checksum = self.photographs.iter().fold(0, |sum, photograph| photograph.add_to_checksum(sum));
@@ -136,14 +158,20 @@ impl Source for Simulated {
     }
 
     fn pair(&self, seed: u64, draw: u64, crop: Geometry) -> Result<Arc<Pair>> {
-        let number = draw / (GROUP * Self::USES) * GROUP + draw % GROUP;
-        if let Some(pair) = lock(&self.recent).get(&(seed, number)).filter(|pair| pair.geometry == crop) {
+        // A window slides over the clips, so new ones are needed at an even pace.
+        let (first, window) = (draw / self.uses, self.uses * STRIDE);
+        let number = first + draw % self.uses * STRIDE;
+        let slot = {
+            let mut recent = lock(&self.recent);
+            if !recent.contains_key(&(seed, number)) {
+                recent.retain(|&(of, other), _| of != seed || other.abs_diff(first + window / 2) <= window);
+            }
+            recent.entry((seed, number)).or_default().clone()
+        };
+        let mut slot = lock(&slot);
+        if let Some(pair) = slot.as_ref().filter(|pair| pair.geometry == crop) {
             return Ok(pair.clone());
         }
-        let pair = Arc::new(self.simulate(seed, number, crop)?);
-        let mut recent = lock(&self.recent);
-        recent.retain(|&(of, other), _| of != seed || other.abs_diff(number) < 2 * GROUP);
-        recent.insert((seed, number), pair.clone());
-        Ok(pair)
+        Ok(slot.insert(Arc::new(self.simulate(seed, number, crop)?)).clone())
     }
 }

@@ -9,7 +9,7 @@ mod update;
 use std::sync::Arc;
 
 use evsharp::{Compiled, Config, EngineError, Parameters, Placement, Result, Samples, driver::Device};
-use evsharp_core::{Executor, passes};
+use evsharp_core::{Executor, Stage, passes};
 pub use initial::initial_parameters;
 use objective::{Feed, INSTANTS, Pass, Picture};
 use program::Program;
@@ -35,7 +35,7 @@ pub fn compile(
         let flat = if is_fresh { vec![0.0; program.learned.count()] } else { program.learned.flatten(values)? };
         executor.write(state, (&flat).into())?;
     }
-    Ok(Box::new(Engine { executor, placement, program, steps: start.steps, images: Vec::new() }))
+    Ok(Box::new(Engine { executor, placement, program, steps: start.steps, images: Vec::new(), stages: Vec::new() }))
 }
 
 struct Engine {
@@ -45,11 +45,13 @@ struct Engine {
     steps: u64,
     /// One batch of them.
     images: Vec<f32>,
+    /// Those that give the gradient of the batch that was last loaded.
+    stages: Vec<Stage>,
 }
 
 fn write_events(executor: &mut dyn Executor, feed: &Feed, batch: &[Example]) -> Result<()> {
-    let samples = || feed.passes.iter().flat_map(|pass| batch.iter().map(move |example| (pass, example)));
-    for (sample, (pass, example)) in samples().enumerate() {
+    let samples = feed.passes.iter().flat_map(|pass| batch.iter().map(move |example| (pass, example)));
+    for (sample, (pass, example)) in samples.enumerate() {
         let (exposure, target) = match pass {
             Pass::Sharpen => (example.exposure, example.target),
             Pass::Instant(index) => (example.large_exposure, example.instant(*index, INSTANTS)),
@@ -61,15 +63,13 @@ fn write_events(executor: &mut dyn Executor, feed: &Feed, batch: &[Example]) -> 
         executor.write_events(feed.events, sample, &example.events, exposure)?;
         executor.set_target(feed.events, sample, target)?;
     }
-    if let Some(input) = feed.thresholds {
-        executor.write(input, Samples::F32(&Vec::from_iter(samples().map(|(_, example)| example.threshold))))?;
-    }
     Ok(())
 }
 
 impl Learner for Engine {
-    fn step(&mut self, batch: &[Example], rate: f32, sizes: Sizes) -> Result<Step> {
-        let Self { executor, program, images, .. } = self;
+    fn load(&mut self, batch: &[Example], sizes: Sizes) -> Result<()> {
+        let Self { executor, program, images, stages, .. } = self;
+        stages.clear();
         let lesson = program.lessons.get(sizes.crop).ok_or(EngineError::Handle("crop"))?;
         if batch.len() != lesson.batch {
             return Err(EngineError::Unsupported(format!(
@@ -79,6 +79,8 @@ impl Learner for Engine {
             ))
             .into());
         }
+        // Largest first: tensors share one staging area, so the third to be written waits for the step under way.
+        lesson.feeds.iter().try_for_each(|feed| write_events(&mut **executor, feed, batch))?;
         for &(picture, tensor) in &lesson.pictures {
             images.clear();
             batch.iter().for_each(|example| {
@@ -91,7 +93,10 @@ impl Learner for Engine {
             });
             executor.write(tensor, Samples::F32(images))?;
         }
-        lesson.feeds.iter().try_for_each(|feed| write_events(&mut **executor, feed, batch))?;
+        for (feed, input) in lesson.feeds.iter().filter_map(|feed| Some((feed, feed.thresholds?))) {
+            let thresholds = Vec::from_iter(batch.iter().map(|example| example.threshold));
+            executor.write(input, Samples::F32(&thresholds.repeat(feed.passes.len())))?;
+        }
         if let Some(input) = lesson.emphasis {
             executor.write(input, Samples::F32(&Vec::from_iter(batch.iter().map(Example::emphasis))))?;
         }
@@ -100,11 +105,20 @@ impl Learner for Engine {
         if small.is_none() && !lesson.small_stages.is_empty() {
             return Err(EngineError::Handle("small frame").into());
         }
-        [&lesson.main_stage].into_iter().chain(small).try_for_each(|&stage| executor.run(stage))?;
-        program.update.run(&mut **executor, rate, self.steps + 1)?;
+        stages.extend([&lesson.main_stage].into_iter().chain(small));
+        Ok(())
+    }
 
+    fn start(&mut self, rate: f32) -> Result<()> {
+        if self.stages.is_empty() {
+            return Err(EngineError::Handle("batch").into());
+        }
+        Ok(self.program.update.run(&mut *self.executor, &self.stages, rate, self.steps + 1)?)
+    }
+
+    fn finish(&mut self) -> Result<Step> {
         let mut report = [f32::NAN; 8];
-        let skipped = match executor.read(program.update.report, report[..].as_mut().into()) {
+        let skipped = match self.executor.read(self.program.update.report, report[..].as_mut().into()) {
             Err(EngineError::NotFinite) => true,
             outcome => outcome.map(|()| false)?,
         };

@@ -13,6 +13,9 @@ const POLYNOMIAL: [f32; 3] = [3.4445, -4.775, 2.0315];
 const ROUNDS: i32 = 5;
 /// The usual root mean square of Adam's direction. The result has it too, so that rates mean the same to both.
 const ADAM_SIZE: f32 = 0.2;
+/// The share of the rate for the convs that give offsets. At the full rate, those of the coarse levels soon point
+/// outside the image, where they get no gradient, and the levels are lost for good.
+const FIELD_PACE: f32 = 0.1;
 /// The channels of the picture in which all steps are multiplied by the rate.
 const ROW: usize = 256;
 
@@ -47,7 +50,12 @@ pub fn step(
     let mut pieces = Vec::new();
     for ((place, filter), x) in places.iter().zip(matrices) {
         let (longer_side, biases) = ((filter.inputs() * filter.taps()).max(filter.outputs()), filter.outputs());
-        let scale = POLYNOMIAL[0].powi(ROUNDS) * ADAM_SIZE * (longer_side as f32).sqrt();
+        let pace = if filter.tensors()[0].0.contains("conv_offset_mask") {
+            std::env::var("X_PACE").map_or(FIELD_PACE, |v| v.parse().unwrap())
+        } else {
+            1.0
+        };
+        let scale = pace * POLYNOMIAL[0].powi(ROUNDS) * ADAM_SIZE * (longer_side as f32).sqrt();
         pieces.push(graph.apply(Unary::Scale(scale), &[x])?);
         if filter.is_biased() {
             let excerpt = Excerpt { start: (place.end - biases) as isize, shape: Shape::flat(biases) };

@@ -58,11 +58,11 @@ impl Update {
         Ok(Self { states, report, schedule, muon_rate, stages })
     }
 
-    /// Takes step number `step`, from 1.
-    pub fn run(&self, executor: &mut dyn Executor, rate: f32, step: u64) -> Result<()> {
+    /// Takes step number `step`, from 1, with the `stages` that give its gradient.
+    pub fn run(&self, executor: &mut dyn Executor, stages: &[Stage], rate: f32, step: u64) -> Result<()> {
         self.muon_rate.map_or(Ok(()), |input| executor.write(input, Samples::F32(&[rate])))?;
         let adam_rate = if self.muon_rate.is_some() { 1.0 } else { rate };
         executor.write(self.schedule, Samples::F32(&Adam::schedule(adam_rate, step)))?;
-        self.stages.iter().try_for_each(|&stage| executor.run(stage))
+        stages.iter().chain(&self.stages).try_for_each(|&stage| executor.run(stage))
     }
 }

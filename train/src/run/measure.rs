@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 use super::{Compile, Cost};
 use crate::{
     Result,
-    data::{Batches, Simulated},
+    data::Batches,
     learner::{Course, Progress, Sizes},
 };
 
@@ -48,7 +48,7 @@ pub(super) fn cost(
     let step = learning.as_secs_f64() / f64::from(steps) + cropping;
     Ok(match batches.source.pairs() {
         Some(pairs) => Cost { step, decoding: decoding * pairs as f64 / batches.size as f64 },
-        None => Cost { step: step + decoding / Simulated::USES as f64, decoding: 0.0 },
+        None => Cost { step: step + decoding / batches.source.uses() as f64, decoding: 0.0 },
     })
 }
 

@@ -5,6 +5,7 @@ use serde_json::{Map, Value};
 
 use crate::{
     Error, Result,
+    data::Simulated,
     learner::{Distance, Optimiser, Start},
 };
 
@@ -39,6 +40,8 @@ pub struct Settings {
     pub scale_factor: Option<f32>,
     /// The share of simulated layers whose channels are shuffled and tinted.
     pub recolour: f32,
+    /// The examples that each simulated clip serves.
+    pub clip_uses: u16,
     /// Time bins of the network. Given weights must agree.
     pub num_bins: Option<usize>,
     /// Frame channels of the network, 1 or 3. Given weights must agree.
@@ -98,6 +101,7 @@ impl Default for Settings {
             shrink_roi: true,
             scale_factor: None,
             recolour: 0.0,
+            clip_uses: Simulated::USES,
             num_bins: None,
             im_in_channel: None,
             takes_threshold: None,
@@ -172,6 +176,7 @@ impl Settings {
             ("batch_size", (1..=4096).contains(&self.batch_size), "from 1 to 4096"),
             ("roi_size", self.roi_size.iter().flatten().all(|&side| side > 0), "above 0"),
             ("scale_factor", self.scale_factor.is_none_or(|ratio| (1.0..=64.0).contains(&ratio)), "from 1 to 64"),
+            ("clip_uses", (1..=64).contains(&self.clip_uses), "from 1 to 64"),
             ("recolour", (0.0..=1.0).contains(&self.recolour), "from 0 to 1"),
             ("num_bins", self.num_bins.is_none_or(|bins| (1..=256).contains(&bins)), "from 1 to 256"),
             ("im_in_channel", matches!(self.im_in_channel, None | Some(1 | 3)), "1 or 3"),

@@ -11,7 +11,7 @@ use super::{
 };
 use crate::{
     Error, Result,
-    data::{Batch, Batches, Source},
+    data::{Batches, Source},
     error::InFile,
     learner::{Course, Example, Learner, Losses, Progress, Step},
 };
@@ -139,13 +139,22 @@ impl Trainer<'_> {
         }
         let mut learner = (self.surroundings.compile)(&course, progress, course.needs_teacher().then_some(teacher))?;
         thread::scope(|scope| {
-            for batch in self.batches.ahead(scope, steps) {
-                let batch = batch.inspect_err(|_| {
+            let mut batches = self.batches.ahead(scope, steps);
+            let mut load = |learner: &mut dyn Learner| {
+                batches.next().map(|batch| batch.and_then(|batch| Ok(learner.load(&batch.examples, batch.sizes)?)))
+            };
+            let mut loaded = load(&mut *learner);
+            while let Some(outcome) = loaded {
+                outcome.inspect_err(|_| {
                     if let Err(error) = self.save_from(&mut *learner) {
                         self.warn(&format!("the run could not be saved: {error}"));
                     }
                 })?;
-                self.step(&mut *learner, &course, phase, &batch)?;
+                let record = &self.state.record;
+                let rate = record.plan.rate(&record.settings, phase, record.tally.steps);
+                learner.start(rate)?;
+                loaded = load(&mut *learner);
+                self.count(learner.finish()?, rate, &course, phase)?;
                 let tally = &self.state.record.tally;
                 if tally.skipped_in_a_row >= MOST_SKIPS_IN_A_ROW {
                     return Err(Error::Diverged { count: tally.skipped_in_a_row, step: tally.steps });
@@ -169,12 +178,10 @@ impl Trainer<'_> {
         })
     }
 
-    fn step(&mut self, learner: &mut dyn Learner, course: &Course, phase: &Phase, batch: &Batch) -> Result<()> {
-        let record = &mut self.state.record;
+    fn count(&mut self, step: Step, rate: f32, course: &Course, phase: &Phase) -> Result<()> {
+        let (Step { losses, gradient_norm, skipped }, record) = (step, &mut self.state.record);
         let tally = &mut record.tally;
-        let (rate, epoch) =
-            (record.plan.rate(&record.settings, phase, tally.steps), record.plan.epoch(phase, tally.steps));
-        let Step { losses, gradient_norm, skipped } = learner.step(&batch.examples, rate, batch.sizes)?;
+        let epoch = record.plan.epoch(phase, tally.steps);
         let loss = losses.weighted_by(course.weights);
 
         tally.steps += 1;

@@ -11,6 +11,8 @@ pub struct Pretender {
     pub teacher: Option<[f32; 2]>,
     /// The loss for a student with so many steps behind it, in a batch with this time. NaN skips the step.
     pub loss: fn(f32, i64) -> f32,
+    pub loaded: Option<(Example, Sizes)>,
+    pub started: Option<Step>,
 }
 
 pub fn zeros(network: San, _start: Start, _seed: u64) -> Result<Parameters> {
@@ -27,13 +29,19 @@ impl Learner for Pretender {
         evsharp::Placement::Cpu
     }
 
-    fn step(&mut self, batch: &[Example], rate: f32, Sizes { small_frame, .. }: Sizes) -> Result<Step> {
+    fn load(&mut self, batch: &[Example], sizes: Sizes) -> Result<()> {
+        self.loaded = Some((batch[0].clone(), sizes));
+        Ok(())
+    }
+
+    fn start(&mut self, rate: f32) -> Result<()> {
+        let (example, Sizes { small_frame, .. }) = self.loaded.take().unwrap();
         let Progress { parameters, moments, steps } = &mut self.progress;
         let values = &mut parameters.get_mut(TENSOR).unwrap().values;
-        let loss = (self.loss)(values[0], batch[0].target.start);
+        let loss = (self.loss)(values[0], example.target.start);
         if loss.is_finite() {
             *steps += 1;
-            let mut mix = batch[0].target.start as f32 + batch[0].blur[0] + small_frame as f32 + *steps as f32;
+            let mut mix = example.target.start as f32 + example.blur[0] + small_frame as f32 + *steps as f32;
             for moments in moments {
                 let moment = moments.entry(TENSOR.into()).or_insert(Parameter { shape: vec![1], values: vec![0.0] });
                 mix += moment.values[0] / 2.0 + self.teacher.map_or(0.0, |teacher| teacher[1]);
@@ -43,7 +51,12 @@ impl Learner for Pretender {
             values[1] += rate * mix;
         }
         let losses = Losses { brightness: loss, structure: 0.0 * loss, ..Losses::default() };
-        Ok(Step { losses, gradient_norm: values[1] + 0.0 * loss, skipped: loss.is_nan() })
+        self.started = Some(Step { losses, gradient_norm: values[1] + 0.0 * loss, skipped: loss.is_nan() });
+        Ok(())
+    }
+
+    fn finish(&mut self) -> Result<Step> {
+        Ok(self.started.take().unwrap())
     }
 
     fn progress(&mut self) -> Result<Progress> {

@@ -84,7 +84,13 @@ impl Trial {
                 }
                 let teacher = teacher.map(marks);
                 self.learners.borrow_mut().push((marks(&start.parameters)[0], teacher.map(|t| t[0]), start.steps));
-                Ok(Box::new(Pretender { progress: start.clone(), teacher, loss: self.loss }))
+                Ok(Box::new(Pretender {
+                    progress: start.clone(),
+                    teacher,
+                    loss: self.loss,
+                    loaded: None,
+                    started: None,
+                }))
             },
             initialise: &zeros,
             threads: 1,

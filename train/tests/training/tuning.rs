@@ -21,7 +21,15 @@ use evsharp_train::{
 struct Destined(Parameters);
 
 impl Learner for Destined {
-    fn step(&mut self, _: &[Example], _: f32, _: Sizes) -> evsharp::Result<Step> {
+    fn load(&mut self, _: &[Example], _: Sizes) -> evsharp::Result<()> {
+        Ok(())
+    }
+
+    fn start(&mut self, _: f32) -> evsharp::Result<()> {
+        Ok(())
+    }
+
+    fn finish(&mut self) -> evsharp::Result<Step> {
         Ok(Step { losses: Losses::default(), gradient_norm: 1.0, skipped: false })
     }
 

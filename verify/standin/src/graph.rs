@@ -5,7 +5,10 @@ use std::{
     ptr, slice,
 };
 
-use cudarc::driver::sys::{CUDA_KERNEL_NODE_PARAMS, CUgraph, CUgraphExec, CUgraphNode, CUresult::*, CUstream};
+use cudarc::driver::sys::{
+    CUDA_KERNEL_NODE_PARAMS, CUgraph, CUgraphExec, CUgraphInstantiate_flags, CUgraphNode, CUkernelNodeAttrID,
+    CUkernelNodeAttrValue, CUresult::*, CUstream,
+};
 use evsharp_cuda::driver::Launch;
 
 use crate::{
@@ -94,9 +97,18 @@ entry_points! {
     }
 
     #[needs(Context)]
+    fn cuGraphKernelNodeSetAttribute(
+        _state, _node: CUgraphNode, attribute: CUkernelNodeAttrID, value: *const CUkernelNodeAttrValue,
+    ) {
+        // A priority promises no order, so nothing here follows it.
+        assert!(attribute == CUkernelNodeAttrID::CU_LAUNCH_ATTRIBUTE_PRIORITY && (*value).priority <= 0);
+    }
+
+    #[needs(Context)]
     fn cuGraphInstantiateWithFlags(state, executable: *mut CUgraphExec, graph: CUgraph, flags: c_ulonglong) {
         let nodes = state.graphs.get(graph).clone();
-        assert!(flags == 0 && !nodes.is_empty(), "the documentation does not say what an empty graph does");
+        assert_eq!(flags & !(CUgraphInstantiate_flags::CUDA_GRAPH_INSTANTIATE_FLAG_USE_NODE_PRIORITY.0 as c_ulonglong), 0);
+        assert!(!nodes.is_empty(), "the documentation does not say what an empty graph does");
         *executable = state.executables.add(nodes);
     }
 

@@ -120,6 +120,10 @@ fn events_outlast_growth_and_errors_as_on_the_cpu() {
         step(&|executor| executor.write_events(stream, 1, &[&few[..], &outside].concat(), EXPOSURE));
         step(&|executor| executor.write_events(stream, 0, &few, Span::new(0, 1 << 48)));
         step(&|executor| executor.write_events(stream, 0, &many, EXPOSURE));
+        step(&|executor| executor.share_events(stream, 0..2, &few, EXPOSURE));
+        step(&|executor| executor.set_target(stream, 1, Span::at(300)).map(|()| 0));
+        step(&|executor| executor.reserve_events(stream, 30_000).map(|()| 0));
+        step(&|executor| executor.write_events(stream, 0, &many, EXPOSURE));
         log
     });
     for (index, (found, expected)) in found.iter().zip(&expected).enumerate() {

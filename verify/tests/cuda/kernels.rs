@@ -34,8 +34,9 @@ fn passes_the_harness(interpreter: Interpreter, precision: Precision) {
         }
     }
 
-    let counters = interpreter.take_counters();
-    let modules = Cuda::new(interpreter, precision).unwrap().ptx().concat();
+    let cuda = Cuda::new(interpreter.clone(), precision).unwrap();
+    cuda.ceilings().unwrap();
+    let (counters, modules) = (interpreter.take_counters(), cuda.ptx().concat());
     let shipped: BTreeSet<_> = modules.split(".entry ").skip(1).map(|rest| rest.split_once('(').unwrap().0).collect();
     assert_eq!(BTreeSet::from_iter(counters.iter().map(|launch| launch.kernel.as_str())), shipped);
     // Which of EGER's counts meet in a bank is up to the events.

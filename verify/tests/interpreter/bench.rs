@@ -10,9 +10,9 @@ const PROLOGUE: &str = "
     .reg .pred %p<8>, %first, %low; .reg .b16 %h<8>; .reg .b32 %r<32>, %t, %b, %i, %slot;
     .reg .b64 %d<8>, %in, %out, %from, %to; .shared .align 16 .b8 tile[4096];
     ld.param.u64 %in, [pointers]; ld.param.u64 %out, [pointers+8];
-    mov.u32 %t, %tid.x; mov.u32 %b, %ctaid.x; mad.lo.u32 %i, %b, %ntid.x, %t;
-    mad.wide.u32 %from, %i, 4, %in; mad.wide.u32 %to, %i, 4, %out; mad.lo.u32 %slot, %t, 4, tile;
-    setp.eq.u32 %first, %t, 0; setp.lt.u32 %low, %t, 32;";
+    mov.u32 %t, %tid.x; mov.u32 %b, %ctaid.x; mov.u32 %i, %ntid.x; mad.lo.u32 %i, %b, %i, %t;
+    mad.wide.u32 %from, %i, 4, %in; mad.wide.u32 %to, %i, 4, %out; mov.u32 %slot, tile;
+    mad.lo.u32 %slot, %t, 4, %slot; setp.eq.u32 %first, %t, 0; setp.lt.u32 %low, %t, 32;";
 
 /// The line of a body's first statement. Each statement has a line of its own.
 pub const FIRST_LINE: u32 = 10;
@@ -66,7 +66,11 @@ impl Bench {
     }
 
     pub fn run(&self) -> Result<Vec<u32>> {
-        let mut driver = self.interpreter.open()?;
+        self.run_on(&self.interpreter)
+    }
+
+    pub fn run_on(&self, device: &dyn Device) -> Result<Vec<u32>> {
+        let mut driver = device.open()?;
         // Both lie in one allocation, with initialised memory around them, as tensors do in an arena.
         let margin = [0; 64];
         let padding = vec![0; self.input.len().next_multiple_of(64) - self.input.len()];

@@ -8,6 +8,7 @@ mod counters;
 mod divergence;
 mod driver;
 mod fragments;
+mod hardware;
 mod instructions;
 mod races;
 mod refusals;

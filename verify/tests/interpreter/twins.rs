@@ -1,12 +1,15 @@
 //! nvcc's code for `oracles/twins.cu`, against the same source on the host and against Rust's maths.
 
+use evsharp_cuda::driver::Device;
+use evsharp_verify::interpreter::Interpreter;
+
 use crate::bench::{Bench, bench};
 
 const PTX: &str = include_str!("fixtures/twins.ptx");
 const THREADS: usize = 16384;
 
 /// The same as `operand` in the source.
-fn operand(index: u64) -> u64 {
+pub fn operand(index: u64) -> u64 {
     const EDGES: [u64; 10] =
         [0, 1, 0x3f800000, 0x7f800000, 0x7fc00000, 0x7f7fffff, 0x477ff000, 0x33000000, 0x7c007bff, 0x4f000000];
     let random = (index + 1).wrapping_mul(0x9e3779b97f4a7c15);
@@ -18,19 +21,24 @@ fn operand(index: u64) -> u64 {
     [random, moderate, ties[0], ties[1], signs | edge, signs | edge << 32, short, !short][(random >> 40) as usize % 8]
 }
 
-fn results(kernel: &'static str, operands: &[u64]) -> Vec<u64> {
+fn results(device: &dyn Device, kernel: &'static str, operands: &[u64]) -> Vec<u64> {
     let (input, output_words) = (bytemuck::cast_slice(operands).to_vec(), 2 * THREADS);
     let twin = Bench { ptx: PTX, kernel, input, output_words, ..bench("") };
-    bytemuck::pod_collect_to_vec(&twin.threads(256).blocks(THREADS as u32 / 256).output())
+    bytemuck::pod_collect_to_vec(&twin.threads(256).blocks(THREADS as u32 / 256).run_on(device).unwrap())
 }
 
 #[test]
 fn kernels_give_the_same_bits_as_their_host_twins() {
+    check_bits(&Interpreter::ampere());
+}
+
+pub fn check_bits(device: &dyn Device) {
     let operands: Vec<u64> = (0..3 * THREADS as u64).map(operand).collect();
     let mix = |sum: u64, result: u64| (sum.rotate_left(5) ^ result).wrapping_mul(0x9e3779b97f4a7c15);
     let twins = include_str!("fixtures/twins.txt").lines().map(|line| line.split_once(' ').unwrap());
     assert_eq!(twins.clone().count(), PTX.matches(".entry").count() - PTX.matches(".entry library").count());
-    let differs = |&(kernel, sum): &_| format!("{:016x}", results(kernel, &operands).into_iter().fold(0, mix)) != sum;
+    let differs =
+        |&(kernel, sum): &_| format!("{:016x}", results(device, kernel, &operands).into_iter().fold(0, mix)) != sum;
     assert_eq!(twins.filter(differs).collect::<Vec<_>>(), []);
 }
 
@@ -38,7 +46,8 @@ fn kernels_give_the_same_bits_as_their_host_twins() {
 fn nvidias_maths_library_agrees_with_rusts() {
     let operands: Vec<u64> = (0..3 * THREADS as u64).map(operand).collect();
     let check = |kernel, function: fn(f64) -> f64, ulps: fn(f32) -> f32| {
-        for (result, operands) in results(kernel, &operands).into_iter().zip(operands.chunks(3)) {
+        for (result, operands) in results(&Interpreter::ampere(), kernel, &operands).into_iter().zip(operands.chunks(3))
+        {
             let x = f32::from_bits(operands[0] as u32);
             let expected = function(x.into()) as f32;
             // The kernels write NaN as 1.
