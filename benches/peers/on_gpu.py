@@ -1,8 +1,8 @@
 """Checks evsharp on the first GPU and times it beside PyTorch, within a deadline.
 
-It needs Python 3.11, NumPy, PyTorch, and two binaries that may come from another machine:
+It needs Python 3.11, NumPy, PyTorch, and a binary that may come from another machine:
 
-    cargo build --release -p evsharp-cli -p evsharp-benches --bins --example latency
+    cargo build --release -p evsharp-cli
 
 First `evsharp verify` and compute-sanitizer run, while other cores fill the cache of `torch.compile`. Then the timings
 run one at a time. The output folder holds report.md, results.json and log.txt, which are current after every job.
@@ -53,7 +53,6 @@ def parse() -> argparse.Namespace:
     add = parser.add_argument
     add("--output", type=path, required=True, help="a folder for the results")
     add("--evsharp", type=path, default=RELEASE / "evsharp", help="the command line's binary")
-    add("--latency", type=path, default=RELEASE / "examples" / "latency", help="the example's binary")
     add("--sanitizer", type=path, help="compute-sanitizer, if it is neither on PATH nor in /usr/local/cuda")
     add("--deadline", type=positive, default=465, metavar="SECONDS")
     add("--size", type=size, default=HEADLINE, metavar="WxH/RATIO")

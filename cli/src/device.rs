@@ -35,7 +35,7 @@ impl FromStr for Device {
     }
 }
 
-#[derive(Clone, Copy, Default, PartialEq, ValueEnum)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, ValueEnum)]
 pub enum Precision {
     #[default]
     Auto,

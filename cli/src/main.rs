@@ -1,5 +1,6 @@
 //! The `evsharp` command line.
 
+mod bench;
 mod comparison;
 mod dataset;
 mod deblur;
@@ -34,6 +35,7 @@ enum Command {
     Train(Box<train::Arguments>),
     Demo(demo::Arguments),
     Verify(verify::Arguments),
+    Bench(bench::Arguments),
 }
 
 fn main() -> ExitCode {
@@ -47,6 +49,7 @@ fn main() -> ExitCode {
         Command::Train(arguments) => train::run(&arguments),
         Command::Demo(arguments) => demo::run(&arguments),
         Command::Verify(arguments) => verify::run(&arguments),
+        Command::Bench(arguments) => bench::run(&arguments),
     };
     match outcome {
         Ok(()) => ExitCode::SUCCESS,

@@ -39,11 +39,20 @@ impl Stream {
 
 /// A part of a graph that runs on its own, any number of times. What later stages read of it persists.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct Stage(usize);
+pub struct Stage {
+    whole: usize,
+    /// 0, unless [`Graph::take_apart`] has made it.
+    part: usize,
+}
 
 impl Stage {
     /// The stage that a new graph starts with.
-    pub const FIRST: Self = Self(0);
+    pub const FIRST: Self = Self { whole: 0, part: 0 };
+
+    /// The stage that this is a [part](Graph::take_apart) of, or else itself.
+    pub const fn whole(self) -> Self {
+        Self { part: 0, ..self }
+    }
 }
 
 /// Who, besides the graph's nodes, touches a tensor.
@@ -224,8 +233,16 @@ impl Graph {
 
     /// Puts the nodes that follow into a new stage.
     pub fn next_stage(&mut self) -> Stage {
-        self.stage.0 += 1;
+        self.stage.whole += 1;
         self.stage
+    }
+
+    /// For timing, after the passes: gives each node a stage of its own, and leaves the former stages empty.
+    ///
+    /// Tensors are still overlaid as they were, so a stage's parts must run in order. Each may run several times.
+    pub fn take_apart(mut self) -> Self {
+        self.nodes.iter_mut().enumerate().for_each(|(index, node)| node.stage.part = index + 1);
+        self
     }
 
     /// A tensor's shape.

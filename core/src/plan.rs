@@ -66,7 +66,7 @@ fn lifetime(graph: &Graph, tensor: Tensor) -> Option<Lifetime> {
     let nodes = graph.nodes();
     let first = nodes.iter().position(|node| node.outputs().any(|output| output == tensor))?;
     let last = nodes.iter().rposition(|node| node.inputs.contains(&tensor)).unwrap_or(first);
-    Some(if nodes[first].stage == nodes[last].stage { first..=last } else { PERSISTENT })
+    Some(if nodes[first].stage.whole() == nodes[last].stage.whole() { first..=last } else { PERSISTENT })
 }
 
 #[cfg(test)]

@@ -31,7 +31,7 @@ class Timings:
         self.timed += [(self.ours(precision), 30) for precision in options.precisions]
         self.theirs("compile", main, ["grid_sample"], 75)
         self.theirs("eager", main, BOTH, 40)
-        self.timed.append((self.latency(OUR_KERNELS, main, "kernels", 10 * options.runs), 20))
+        self.timed.append((self.our_kernels(main), 20))
         self.their_kernels("eager", main, 45)
         self.their_kernels("compile", main, 75)
         self.theirs("max-autotune", main, ["grid_sample"], 75)
@@ -48,18 +48,27 @@ class Timings:
         last = [(job, math.inf) for job, _ in self.timed if job.name in cold]
         return [(job, seconds) for job, seconds in self.timed if job.name not in cold] + last
 
-    def latency(self, group: str, precision: str, measure: str, runs: int, *more: object) -> Job:
-        words = [self.options.latency, *self.common, "--device", "cuda", "--precision", precision, "--runs", runs]
+    def bench(self, group: str, precision: str, measure: str, runs: int, *more: object) -> Job:
+        width, height, ratio = self.options.size
+        words = [self.options.evsharp, "bench", "--json", "--seeded", "--size", f"{width}x{height}", "--ratio", ratio]
+        words += ["--latents", self.options.latents, "--device", "cuda", "--precision", precision, "--runs", runs]
         return Job(group, precision, [*map(str, [*words, "--measure", measure, *more])])
+
+    def our_kernels(self, precision: str) -> Job:
+        def judge(job: Job) -> None:
+            job.records = [op for record in job.records for op in record["ops"]]
+
+        job = self.bench(OUR_KERNELS, precision, "ops", self.options.runs)
+        job.judge = judge
+        return job
 
     def ours(self, precision: str) -> Job:
         saved = self.scratch / f"evsharp {precision}.rgb"
-        job = self.latency(OURS, precision, "whole,device", 5 * self.options.runs, "--save", saved)
+        job = self.bench(OURS, precision, "whole,device", 5 * self.options.runs, "--save", saved)
 
         def judge(job: Job) -> None:
             if job.records:
-                fields = {key: value for record in job.records for key, value in record.items()}
-                job.records = [{"name": precision, "saved": saved, **fields}]
+                job.records = [{"name": precision, "saved": saved, **job.records[0]}]
                 self.compare(job)
 
         job.judge = judge

@@ -1,4 +1,4 @@
-"""Runs SAN in PyTorch at one precision, and prints lines of JSON as the `latency` example does.
+"""Runs SAN in PyTorch at one precision, and prints lines of JSON with the keys of `evsharp bench --json`.
 
 PyTorch gets the easy wins. Its EGER tensors are ready on the device, so it neither uploads nor counts events, and its
 frames lie in pinned memory.

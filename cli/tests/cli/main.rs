@@ -1,5 +1,6 @@
 //! The `evsharp` binary, as a user runs it.
 
+mod bench;
 mod cameras;
 mod deblur;
 mod demo;

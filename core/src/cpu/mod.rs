@@ -4,6 +4,7 @@
 //! claim windows until none is left. No sum crosses a window, so results are the same bits at any thread count.
 //! Ops that do sum over all pixels, such as the gradients of filters, are cut into tasks by their shapes alone.
 
+pub mod ceilings;
 mod convolver;
 mod events;
 mod executor;

@@ -9,7 +9,7 @@ mod update;
 use std::sync::Arc;
 
 use evsharp::{Compiled, Config, EngineError, Parameters, Placement, Result, Samples, driver::Device};
-use evsharp_core::{Executor, passes};
+use evsharp_core::{Executor, Graph, passes};
 pub use initial::initial_parameters;
 use objective::{Feed, INSTANTS, Pass, Picture};
 use program::Program;
@@ -26,16 +26,32 @@ pub fn compile(
     config: Config,
     gpu: Option<Arc<dyn Device>>,
 ) -> Result<Box<dyn Learner>> {
+    let compile = |graph| config.compile_on(gpu, &graph, teacher.unwrap_or(&Parameters::new()));
+    Ok(Box::new(build(course, start, compile)?))
+}
+
+/// For timing: the executor of a course with `batch` in its inputs. `compile` is handed the graph after the passes.
+pub fn loaded_executor(
+    course: &Course,
+    start: &Progress,
+    batch: &[Example],
+    compile: impl FnOnce(Graph) -> Result<Compiled>,
+) -> Result<Box<dyn Executor>> {
+    let mut engine = build(course, start, compile)?;
+    engine.step(batch, 0.0, Sizes::default())?;
+    Ok(engine.executor)
+}
+
+fn build(course: &Course, start: &Progress, compile: impl FnOnce(Graph) -> Result<Compiled>) -> Result<Engine> {
     let (graph, program) = Program::new(course)?;
-    let Compiled { mut executor, placement } =
-        config.compile_on(gpu, &passes::optimise(graph), teacher.unwrap_or(&Parameters::new()))?;
+    let Compiled { mut executor, placement } = compile(passes::optimise(graph))?;
     let [first, second] = &start.moments;
     for (state, values) in program.update.states.into_iter().zip([&start.parameters, first, second]) {
         let is_fresh = values.is_empty() && state != program.learned.state();
         let flat = if is_fresh { vec![0.0; program.learned.count()] } else { program.learned.flatten(values)? };
         executor.write(state, (&flat).into())?;
     }
-    Ok(Box::new(Engine { executor, placement, program, steps: start.steps, images: Vec::new() }))
+    Ok(Engine { executor, placement, program, steps: start.steps, images: Vec::new() })
 }
 
 struct Engine {
