@@ -73,8 +73,8 @@ def evsharp(binary: Path, case: Case, precision: str) -> Timing | None:
     with tempfile.TemporaryDirectory() as folder:
         saved = Path(folder) / "frames.rgb"
         words = [binary, "bench", "--json", "--seeded", "--measure", "whole", "--save", saved, "--device", "cpu"]
-        words += ["--size", f"{case.width}x{case.height}", "--ratio", str(case.ratio), "--latents", str(case.latents)]
-        done = subprocess.run([*words, "--precision", precision], capture_output=True, text=True)
+        words += ["--size", f"{case.width}x{case.height}", "--ratio", case.ratio, "--latents", case.latents]
+        done = subprocess.run([*map(str, words), "--precision", precision], capture_output=True, text=True)
         if done.returncode and precision != "f32" and precision in done.stderr:
             return None
         if done.returncode:
