@@ -35,13 +35,25 @@ impl FromStr for Device {
     }
 }
 
-#[derive(Clone, Copy, Default, PartialEq, ValueEnum)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, ValueEnum)]
 pub enum Precision {
     #[default]
     Auto,
     F32,
     F16,
     Bf16,
+}
+
+impl Precision {
+    /// None for `auto`.
+    pub fn chosen(self) -> Option<evsharp_cuda::Precision> {
+        match self {
+            Self::Auto => None,
+            Self::F32 => Some(evsharp_cuda::Precision::F32),
+            Self::F16 => Some(evsharp_cuda::Precision::F16),
+            Self::Bf16 => Some(evsharp_cuda::Precision::Bf16),
+        }
+    }
 }
 
 #[derive(Args, Clone, Copy, Default)]
