@@ -16,7 +16,7 @@ use evsharp_verify::{
 };
 
 use crate::{
-    device::{self, Device, DeviceOptions},
+    device::{Device, DeviceOptions},
     report,
 };
 
@@ -80,12 +80,7 @@ pub fn run(arguments: &Arguments) -> Result<()> {
 
 /// Each device's name, and a target for each of its precisions that was asked for.
 fn devices(DeviceOptions { device, precision }: DeviceOptions) -> Result<Vec<(String, Vec<Target>)>> {
-    let only = match precision {
-        device::Precision::Auto => None,
-        device::Precision::F32 => Some(Precision::F32),
-        device::Precision::F16 => Some(Precision::F16),
-        device::Precision::Bf16 => Some(Precision::Bf16),
-    };
+    let only = precision.chosen();
     let on_gpu = |gpu: Arc<dyn driver::Device>, only: Option<Precision>| -> Result<_, EngineError> {
         let mut targets = vec![Target::gpu(gpu.clone(), only.unwrap_or(Precision::F32))?];
         if only.is_none() {

@@ -127,7 +127,7 @@ constexpr int blocks(int taps, int tiles, int rows, int slots) {
     }
 DEFORM_VARIANTS(VARIANT)
 
-#ifndef PRECISION_f32
+#if __CUDA_ARCH__ >= 800
 #define STAGED_VARIANT(name, taps, tiles, rows, warps, slots)                                    \
     KERNEL(32 * warps, rows * (tiles + 2 * slots) <= 24 ? 3 : 2) name(const DeformArguments a) { \
         deform<taps, tiles, rows, warps, slots, true>(a);                                        \

@@ -9,7 +9,8 @@
 #include "bilinear.cuh"
 #include "patch.cuh"
 
-#ifdef PRECISION_f32
+// The f32 modules are built for sm_75.
+#if __CUDA_ARCH__ < 800
 
 template <int ROWS, int WARPS> struct Surroundings {
     u8 *pixels;

@@ -4,10 +4,7 @@ use std::fmt;
 
 use evsharp_core::ops::Filter;
 
-use crate::{
-    Precision,
-    interface::{CHUNK_BYTES, STAGED_REACH, WINDOW_COLUMNS},
-};
+use crate::interface::{CHUNK_BYTES, STAGED_REACH, WINDOW_COLUMNS};
 
 /// One tiling of one op's kernel. It shows as the kernel's name.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -49,12 +46,7 @@ impl Variant {
         }
     }
 
-    /// Whether it is built for a precision that has its op.
-    pub fn exists_in(self, precision: Precision) -> bool {
-        !(self.is_staged() && precision == Precision::F32)
-    }
-
-    fn is_staged(self) -> bool {
+    pub(crate) fn is_staged(self) -> bool {
         matches!(self.0, Kind::Deform(variant) if variant.staged)
     }
 
@@ -155,7 +147,7 @@ pub struct DeformVariant {
     pub window: ConvVariant,
     /// Taps that each lane locates in one pass.
     pub slots: usize,
-    /// Whether it samples from shared memory, which takes 16 bits and one plane of inputs.
+    /// Whether it samples from shared memory, which takes 16 bits, sm_80 and one plane of inputs.
     pub staged: bool,
 }
 

@@ -181,7 +181,9 @@ impl Target {
             cases = cases.prop_filter("for some variant", suits).boxed();
         }
         let op = topic.name().replace('-', "");
-        let is_wanted = |variant: &Variant| variant.op().eq_ignore_ascii_case(&op) && variant.exists_in(self.precision);
+        let is_wanted = |variant: &Variant| {
+            variant.op().eq_ignore_ascii_case(&op) && self.cuda.as_ref().is_some_and(|cuda| cuda.has(*variant))
+        };
         let variants = Variant::all().into_iter().filter(is_wanted);
         let mut groups = Vec::new();
         for (variant, cuda) in variants.filter_map(|variant| Some((variant, self.cuda.clone()?.variant(variant)))) {

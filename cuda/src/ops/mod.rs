@@ -25,7 +25,7 @@ use evsharp_core::{
 };
 
 use crate::{
-    Cuda, Variant,
+    Cuda, Precision, Variant,
     driver::Launch,
     homes::Homes,
     layout::{Layout, doubles, planes},
@@ -37,11 +37,17 @@ use crate::{
 pub type Step = Box<dyn Fn(&Memory) -> Vec<Launch> + Send>;
 
 impl Cuda {
+    /// Whether a variant is built for this GPU and precision, if its op is.
+    pub fn has(&self, variant: Variant) -> bool {
+        !variant.is_staged() || self.precision != Precision::F32 && self.device.gpu().capability >= 80
+    }
+
     /// Whether a variant can compute an op on this GPU.
     pub fn computes(&self, variant: Variant, op: &Op) -> bool {
         let convolves = |variant: ConvVariant, filter: &Filter, more_bytes: usize| {
-            let shared_bytes = Tiling::new(variant, self.precision, filter).shared_bytes() + more_bytes;
-            filter.side().is_multiple_of(variant.taps) && shared_bytes <= self.device.gpu().shared_bytes
+            filter.side().is_multiple_of(variant.taps)
+                && Tiling::new(variant, self.precision, filter).shared_bytes() + more_bytes
+                    <= self.device.gpu().shared_bytes
         };
         match (variant.0, op) {
             (Kind::Conv(variant), Op::Conv(conv)) => {
@@ -50,9 +56,7 @@ impl Cuda {
             (Kind::Deform(variant), Op::Deform(Deform { filter, field: Some(field) })) => {
                 let suits = match variant.staged {
                     true => {
-                        Variant::from(variant).exists_in(self.precision)
-                            && planes(filter.inputs()) == 1
-                            && filter.side() == variant.window.taps
+                        self.has(variant.into()) && planes(filter.inputs()) == 1 && filter.side() == variant.window.taps
                     }
                     false => variant.is_general() || filter.taps() <= 4 * variant.slots,
                 };

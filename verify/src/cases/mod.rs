@@ -81,9 +81,15 @@ fn taps() -> impl Strategy<Value = fn(usize, usize) -> Taps> {
 pub fn conv() -> impl Strategy<Value = Case> {
     let resampling = option::weighted(0.3, (side(), side(), taps()));
     let options = (resampling, option::weighted(0.4, unary()), any::<bool>(), 0..3_usize);
-    (shape(), channels(), kernel_side(), options, fill()).prop_map(|(shape, outputs, side, options, fill)| {
-        let (resampling, activation, skip, unused) = options;
+    // A decoder's: 3x3, on its input doubled. Back ends have code for just that.
+    let sides = (kernel_side(), proptest::bool::weighted(0.2));
+    (shape(), channels(), sides, options, fill()).prop_map(|(shape, outputs, (side, decodes), options, fill)| {
+        let ((mut resampling, activation, skip, unused), side) = (options, if decodes { 3 } else { side });
         let shape = affordable(shape, shape.channels * (outputs * side * side).max(200));
+        if decodes {
+            resampling =
+                Some((shape.width.div_ceil(2), shape.height.div_ceil(2), |from, to| Taps::cubic(from, to, 0.5)));
+        }
         let filter = Filter::square("layer", shape.channels + 2 * unused, outputs, side);
         let (mut source, mut shapes) = (Source::Tensor, vec![shape]);
         if let Some((width, height, taps)) = resampling {
@@ -105,7 +111,11 @@ pub fn deform() -> impl Strategy<Value = Case> {
         let Some(reach) = reach else {
             let field = Some(Filter::square("field", shape.channels, 3 * taps, side));
             let case = single(Graph::new(), Deform { filter, field }, &[shape], fill);
-            return if fill.1 == Values::Integers { with_exact_field(case, taps) } else { case };
+            return with_far_taps(
+                if fill.1 == Values::Integers { with_exact_field(case, taps) } else { case },
+                taps,
+                fill.0.into(),
+            );
         };
         let mut case = single(Graph::new(), Deform::new(filter), &[shape, shape.with_channels(3 * taps)], fill);
         const WILD: [f32; 6] = [f32::NAN, f32::INFINITY, f32::NEG_INFINITY, 1e9, -1e9, -1e-30];
@@ -120,6 +130,15 @@ pub fn deform() -> impl Strategy<Value = Case> {
         }
         case
     })
+}
+
+/// Moves a few taps by up to 12 pixels, so that some samples lie near the pixel, some far away, and some just between.
+fn with_far_taps(mut case: Case, taps: usize, seed: u64) -> Case {
+    let biases = &mut case.parameters.get_mut("field.bias").expect("the case has a field").values;
+    for (bias, chance) in biases[..2 * taps].iter_mut().zip(seeded::uniform(seed, "far")) {
+        *bias += if chance < 0.1 { (chance * 250.0).floor() as f32 - 12.0 } else { 0.0 };
+    }
+    case
 }
 
 /// Thins a field's layer of small integers until its offsets are a few halves, and makes every mask one half.

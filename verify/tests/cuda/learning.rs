@@ -49,8 +49,8 @@ fn a_step_keeps_its_features_planar_and_shares_its_work() {
     for kernel in ["unary", "binary", "resample"] {
         assert!(of(kernel).count() > 0 && !of(kernel).any(has_plain_features), "{kernel}");
     }
-    // One for each sample that the teacher, the student and SG see, and none for a gradient.
-    assert_eq!(of("eger").count(), 1 + 3 + 1);
+    // One each for the teacher, the student and SG, and none for a gradient.
+    assert_eq!(Vec::from_iter(of("eger").map(|launch| launch.grid[2])), [1, 3, 1]);
     // Both sizes read the same copies: the filters and their transposes, in quads and with some padding.
     let threads = Vec::from_iter(of("pack_weights").map(|launch| launch.grid[0] * launch.block[0]));
     assert!(threads.len() == 2 && 4 * threads[0] < 3 * 2_421_882, "{threads:?}");
