@@ -64,8 +64,15 @@ impl Coverage {
 
 /// The longest stretch without events, if it is over a tenth of the exposure and out of step with the rest.
 fn silence(exposure: Span, events: &[Event]) -> Option<Span> {
+    let events = exposure.select(events);
+    // A silence is no shorter among fewer events, so nearly always a few of them rule one out.
+    let some = Vec::from_iter(events.iter().step_by(events.len() / 1000 + 1).map(|event| event.t));
+    let bounds = [&[exposure.start], &some[..], &[exposure.end]].concat();
+    if bounds.array_windows().all(|[from, to]| to.abs_diff(*from) <= exposure.duration() / 10) {
+        return None;
+    }
     let (mut longest, mut previous, mut steps) = (Span::new(0, 0), exposure.start, 0);
-    for t in exposure.select(events).iter().map(|event| event.t).chain([exposure.end]) {
+    for t in events.iter().map(|event| event.t).chain([exposure.end]) {
         if t.abs_diff(previous) > longest.duration() {
             longest = Span::new(previous, t);
         }

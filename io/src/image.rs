@@ -101,7 +101,7 @@ impl Image {
         let width = u32::try_from(self.size.width).in_file(path)?;
         let height = u32::try_from(self.size.height).in_file(path)?;
         let mut file = Vec::new();
-        PngEncoder::new_with_quality(&mut file, CompressionType::Fast, FilterType::Adaptive)
+        PngEncoder::new_with_quality(&mut file, CompressionType::Fast, FilterType::Paeth)
             .write_image(bytes, width, height, kind)
             .in_file(path)?;
         write_atomically(path, &file)

@@ -1,6 +1,6 @@
 //! The conventions for an event's polarity.
 
-use crate::error::Parsed;
+use crate::{error::Parsed, stream::Bookmark};
 
 /// Reads one file's polarities, which are 0 and 1, or -1 and 1.
 #[derive(Default)]
@@ -10,6 +10,16 @@ pub(crate) struct Polarities {
 }
 
 impl Polarities {
+    /// Goes on from a bookmark whose first state they are.
+    pub(crate) fn at(place: Bookmark) -> Self {
+        Self { seen: place.state[0] as u8 }
+    }
+
+    /// Such a bookmark.
+    pub(crate) fn bookmark(&self, position: u64) -> Bookmark {
+        Bookmark { position, state: [self.seen.into(), 0, 0] }
+    }
+
     /// Whether `value` means brighter.
     #[inline]
     pub(crate) fn brighter(&mut self, value: f64) -> Parsed<bool> {

@@ -6,6 +6,7 @@ use std::{
 };
 
 use evsharp_core::{Colour, Size, Span};
+use rayon::prelude::*;
 
 use crate::{Events, Image, ReadOptions, Result, TimeUnit, assembly, clock, frames::Frames, sample, sources::Sources};
 
@@ -61,6 +62,21 @@ impl Recording {
     /// Decodes the frame whose exposure is `exposures[index]`.
     pub fn frame(&self, index: usize) -> Result<Image> {
         self.frames.get(index)
+    }
+
+    /// Decodes several, at the same time where their files allow it.
+    pub fn frames(&self, indices: &[usize]) -> Result<Vec<Image>> {
+        let frame = |&index: &usize| self.frame(index);
+        if self.frames.files().is_empty() {
+            return indices.iter().map(frame).collect();
+        }
+        // Collected first, so that the error is that of the first frame to have one.
+        indices.par_iter().map(frame).collect::<Vec<_>>().into_iter().collect()
+    }
+
+    /// Whether its frames are those of a video, which is slow to read out of order.
+    pub fn is_video(&self) -> bool {
+        self.frames.is_video()
     }
 
     /// The indices of its frames, in order of time.

@@ -23,26 +23,29 @@ impl Placement {
         self.warp.as_ref().map_or(self.grid.sensor, |warp| warp.size)
     }
 
-    /// Appends the events of `batch` that have a place.
-    pub(super) fn place(&self, batch: &Batch, placed: &mut Vec<Event>) {
-        placed.reserve(batch.events.len() + batch.rows.len());
-        for event in &batch.events {
-            self.push(event.t, self.grid.place_event(event), event.brighter, placed);
+    /// Replaces `placed` with the events of `batch` that have a place, and leaves the batch of no further use.
+    pub(super) fn place(&self, batch: &mut Batch, placed: &mut Vec<Event>) {
+        // Held apart from `self`, they stay in registers.
+        let (grid, is_hot, unit) = (self.grid, &self.is_hot[..], self.unit);
+        let Size { width, height } = grid.sensor;
+        let at = |x: u16, y: u16| usize::from(y) * width + usize::from(x);
+        if grid.is_direct() {
+            batch.events.retain(|event| usize::from(event.x) < width && usize::from(event.y) < height);
+        } else {
+            batch.events.retain_mut(|event| grid.place((&*event).into()).map(|to| (event.x, event.y) = to).is_some());
         }
-        for row in &batch.rows {
-            let t = row.t.to_microseconds(self.unit).unwrap_or_default();
-            self.push(t, self.grid.place(row.point), row.brighter, placed);
+        batch.events.reserve(batch.rows.len());
+        batch.events.extend(batch.rows.iter().filter_map(|row| {
+            let (x, y) = grid.place(row.point)?;
+            Some(Event { t: row.t.to_microseconds(unit).unwrap_or_default(), x, y, brighter: row.brighter })
+        }));
+        if !is_hot.is_empty() {
+            batch.events.retain(|event| !is_hot[at(event.x, event.y)]);
         }
-    }
-
-    #[inline(always)]
-    fn push(&self, t: i64, pixel: Option<(u16, u16)>, brighter: bool, placed: &mut Vec<Event>) {
-        let Some((x, y)) = pixel else { return };
-        let at = usize::from(y) * self.grid.sensor.width + usize::from(x);
-        match &self.warp {
-            _ if self.is_hot.get(at) == Some(&true) => {}
-            None => placed.push(Event { t, x, y, brighter }),
-            Some(warp) => placed.extend(warp.targets(at).iter().map(|&[x, y]| Event { t, x, y, brighter })),
+        let Some(warp) = &self.warp else { return std::mem::swap(placed, &mut batch.events) };
+        placed.clear();
+        for &event in &batch.events {
+            placed.extend(warp.targets(at(event.x, event.y)).iter().map(|&[x, y]| Event { x, y, ..event }));
         }
     }
 }

@@ -57,13 +57,14 @@ struct Arrays {
     /// One for each field, or one for all if they lie side by side.
     windows: Vec<Window>,
     count: u64,
-    polarities: Polarities,
+    /// Whether they lie in a zip file, and may have to be unpacked from their start.
+    is_packed: bool,
 }
 
 pub(super) fn open(path: &Path, options: &ReadOptions) -> Parsed<Box<dyn Reader>> {
     let mut description = Description { format: "NumPy arrays".into(), ..Description::default() };
     if !is_zip(Window::of_file(path).described()?.at(0, MAGIC.len()).described()?) {
-        return one_array(|| Window::of_file(path).described(), options, description);
+        return one_array(|| Window::of_file(path).described(), false, options, description);
     }
     let mut archive = Archive::open(path, "an .npz file")?;
     let members = archive.names();
@@ -73,7 +74,7 @@ pub(super) fn open(path: &Path, options: &ReadOptions) -> Parsed<Box<dyn Reader>
         Err(cause) => {
             let named = keys.iter().position(|key| key.eq_ignore_ascii_case("events"));
             let index = named.or((keys.len() == 1).then_some(0)).ok_or(cause)?;
-            let reader = one_array(|| archive.window(path, &members[index]), options, description);
+            let reader = one_array(|| archive.window(path, &members[index]), true, options, description);
             return reader.map_err(|cause| format!("key {}: {cause}", keys[index]));
         }
     };
@@ -90,7 +91,7 @@ pub(super) fn open(path: &Path, options: &ReadOptions) -> Parsed<Box<dyn Reader>
         return Err(format!("t, x, y and p have different lengths: {counts:?}"));
     }
     let fields = std::array::from_fn(|index| fields[index]);
-    Ok(Box::new(Arrays { description, fields, windows, count: counts[0], polarities: Polarities::default() }))
+    Ok(Box::new(Arrays { description, fields, windows, count: counts[0], is_packed: true }))
 }
 
 /// The header, and where the data starts.
@@ -127,6 +128,7 @@ fn list(window: &mut Window) -> Parsed<(Field, u64)> {
 
 fn one_array(
     mut open: impl FnMut() -> Parsed<Window>,
+    is_packed: bool,
     options: &ReadOptions,
     mut description: Description,
 ) -> Parsed<Box<dyn Reader>> {
@@ -167,12 +169,21 @@ fn one_array(
         }
         (_, shape) => return Err(format!("its shape is {shape:?}, but events are N x 4 numbers, or N records")),
     };
-    Ok(Box::new(Arrays { description, fields: [t?, x?, y?, p?], windows, count, polarities: Polarities::default() }))
+    Ok(Box::new(Arrays { description, fields: [t?, x?, y?, p?], windows, count, is_packed }))
 }
 
 impl Reader for Arrays {
     fn description(&self) -> &Description {
         &self.description
+    }
+
+    fn is_divisible(&self) -> bool {
+        !self.is_packed
+    }
+
+    fn guess(&mut self, place: Bookmark) -> Option<Bookmark> {
+        let position = place.position + Batch::EVENTS as u64;
+        (position < self.count).then_some(Bookmark { position, ..place })
     }
 
     fn read(&mut self, place: Bookmark, batch: &mut Batch) -> Parsed<Option<Bookmark>> {
@@ -191,12 +202,13 @@ impl Reader for Arrays {
             let bytes = views[index % views.len()].get((offset - origin(&field)) as usize..).unwrap_or_default();
             Column { bytes, stride, element, big_endian }
         });
-        append_rows(columns, first, &mut self.polarities, &mut batch.rows)?;
+        let mut polarities = Polarities::at(place);
+        append_rows(columns, first, &mut polarities, &mut batch.rows)?;
         let position = first + batch.rows.len() as u64;
         if batch.rows.len() < wanted {
             batch.warnings.push(format!("the file is cut short after {position} of its {} events", self.count));
             return Ok(None);
         }
-        Ok((position < self.count).then_some(Bookmark { position, ..place }))
+        Ok((position < self.count).then_some(polarities.bookmark(position)))
     }
 }

@@ -38,7 +38,7 @@ impl Reader for Series {
     }
 
     fn read(&mut self, place: Bookmark, batch: &mut Batch) -> Parsed<Option<Bookmark>> {
-        let number = place.state[0] as usize;
+        let number = place.state[2] as usize;
         let file = &self.files[number];
         if self.open.0 != number {
             self.open = (number, super::open_table(file, &self.options).map_err(|cause| named(file, cause))?);
@@ -50,7 +50,9 @@ impl Reader for Series {
         }
         let next = self.open.1.read(place, batch).map_err(|cause| named(file, cause))?;
         batch.warnings.iter_mut().for_each(|warning| *warning = named(file, warning.clone()));
-        let next_file = Bookmark { position: 0, state: [place.state[0] + 1, 0, 0] };
+        let next_file = Bookmark { position: 0, state: [0, 0, number as u64 + 1] };
+        let next =
+            next.map(|Bookmark { position, state: [own, ..] }| Bookmark { position, state: [own, 0, place.state[2]] });
         Ok(next.or((number + 1 < self.files.len()).then_some(next_file)))
     }
 }

@@ -1,6 +1,6 @@
 //! A table of text, with one event to a row.
 
-use std::path::Path;
+use std::{ops::Range, path::Path};
 
 use crate::{
     ColumnOrder, ReadOptions,
@@ -22,12 +22,17 @@ const SCHEMA: Schema = Schema {
 
 /// After a row that is not plain, this many are read with care before speed is tried again.
 const CAREFUL_ROWS: usize = 2048;
+/// A batch has the rows that start within one stretch of so many bytes. The next can then be found without parsing.
+const STRETCH: u64 = 1 << 19;
+
+fn end_of_stretch(position: u64) -> u64 {
+    (position / STRETCH + 1) * STRETCH
+}
 
 struct EventTable {
     description: Description,
     table: Table,
     order: ColumnOrder,
-    polarities: Polarities,
 }
 
 pub(super) fn open(path: &Path, options: &ReadOptions) -> Parsed<Box<dyn Reader>> {
@@ -40,7 +45,7 @@ pub(super) fn open(path: &Path, options: &ReadOptions) -> Parsed<Box<dyn Reader>
     };
     let (sensor, unit) = (table.layout.size, header.and_then(|header| header.unit(order.t)));
     let description = Description { format: "text".into(), sensor, order_hint, unit, warnings: Vec::new() };
-    Ok(Box::new(EventTable { description, table, order, polarities: Polarities::default() }))
+    Ok(Box::new(EventTable { description, table, order }))
 }
 
 fn named_order(header: &Header) -> Parsed<ColumnOrder> {
@@ -53,31 +58,48 @@ impl Reader for EventTable {
         &self.description
     }
 
+    fn is_divisible(&self) -> bool {
+        !self.table.is_transcoded
+    }
+
+    fn guess(&mut self, place: Bookmark) -> Option<Bookmark> {
+        let end = end_of_stretch(place.position);
+        Some(Bookmark { position: self.is_divisible().then(|| self.table.line_from(end))??, ..place })
+    }
+
     fn read(&mut self, place: Bookmark, batch: &mut Batch) -> Parsed<Option<Bookmark>> {
         let (ColumnOrder { t, x, y, p }, mut position) = (self.order, place.position);
-        while batch.rows.len() < Batch::EVENTS {
-            let (rows, polarities) = (&mut batch.rows, &mut self.polarities);
-            let (reached, is_stuck) = self.table.plain_rows(position, [t, x, y, p], |[t, x, y, p]| {
+        let (end, mut polarities) = (end_of_stretch(position), Polarities::at(place));
+        while position < end {
+            let rows = &mut batch.rows;
+            let (reached, is_stuck) = self.table.plain_rows(position..end, [t, x, y, p], |[t, x, y, p]| {
                 let point = Point { x: x.to_f32(), y: y.to_f32() };
                 let brighter = p.to_whole().and_then(|p| polarities.whole(p));
                 brighter.map(|brighter| rows.push(EventRow { t, point, brighter })).is_some()
             })?;
             position = reached;
             if is_stuck {
-                let Some(reached) = self.read_with_care(position, batch)? else { return Ok(None) };
+                let Some(reached) = self.read_with_care(position..end, &mut polarities, batch)? else {
+                    return Ok(None);
+                };
                 position = reached;
             }
         }
-        Ok(Some(Bookmark { position, ..place }))
+        Ok(Some(polarities.bookmark(position)))
     }
 }
 
 impl EventTable {
     /// Reads some rows of any kind, and gives the place after them unless the table has ended.
-    fn read_with_care(&mut self, position: u64, batch: &mut Batch) -> Parsed<Option<u64>> {
-        let (Self { table, order, polarities, description }, Batch { rows, warnings, .. }) = (self, batch);
+    fn read_with_care(
+        &mut self,
+        starts: Range<u64>,
+        polarities: &mut Polarities,
+        batch: &mut Batch,
+    ) -> Parsed<Option<u64>> {
+        let (Self { table, order, description }, Batch { rows, warnings, .. }) = (self, batch);
         let time_is_last = order.t > order.x.max(order.y).max(order.p);
-        table.seek(position)?;
+        table.seek(starts.start)?;
         for _ in 0..CAREFUL_ROWS {
             let Some(row) = table.next_row()? else { return Ok(None) };
             match parse(row, *order, polarities) {
@@ -88,6 +110,9 @@ impl EventTable {
                 Ok(row) => rows.push(row),
                 Err(_) if table.ends_in_row() && table.row().is_incomplete() => warnings.push(table.cut_short()),
                 Err(cause) => return Err(table.error(cause + description.order_hint)),
+            }
+            if table.position() >= starts.end {
+                break;
             }
         }
         Ok(Some(table.position()))

@@ -144,8 +144,7 @@ impl Frames {
         options: &ReadOptions,
         warnings: &mut Vec<String>,
     ) -> Result<Timing> {
-        let (count, source, is_video) =
-            (self.range.len(), events.stream.path(), matches!(self.store, Store::Video { .. }));
+        let (count, source, is_video) = (self.range.len(), events.stream.path(), self.is_video());
         let asks_for_triggers =
             options.trigger_edge.is_some() || options.trigger_channel.is_some() || options.pulse_offset.is_some();
         let joins_clocks = options.exposure.is_some() && options.lag().abs() > LARGEST_LATENCY;
@@ -176,6 +175,10 @@ impl Frames {
             return Err(Error::new(&timing.path, cause));
         }
         Ok(timing)
+    }
+
+    pub(crate) fn is_video(&self) -> bool {
+        matches!(self.store, Store::Video { .. })
     }
 
     /// Their size once they are cropped.

@@ -56,6 +56,15 @@ impl Point {
         Self { x: self.x - origin[0], y: self.y - origin[1] }
     }
 
+    /// Its coordinates, if both are whole and fit in 16 bits. This takes a few cycles, where a cast takes many.
+    #[inline]
+    fn whole(self) -> Option<(i64, i64)> {
+        // Adding this leaves a whole number in the lowest bits.
+        const ROUNDER: f32 = (1 << 23) as f32;
+        let [x, y] = [self.x, self.y].map(|value| (value + ROUNDER).to_bits() as u16);
+        (f32::from(x) == self.x && f32::from(y) == self.y).then_some((x.into(), y.into()))
+    }
+
     fn is_whole(self) -> bool {
         self.x == self.x as i32 as f32 && self.y == self.y as i32 as f32
     }
@@ -78,6 +87,7 @@ fn inside((x, y): (i64, i64), size: Size) -> Option<(u16, u16)> {
 }
 
 /// Takes points to the sensor's pixels.
+#[derive(Clone, Copy)]
 pub(crate) struct Grid {
     pub(crate) sensor: Size,
     scale: [f64; 2],
@@ -166,18 +176,16 @@ impl Grid {
         Ok(Self { sensor, scale, origin: lattice.map_or([0.0; 2], |lattice| lattice.offset(scale)) })
     }
 
-    /// The same as [`Grid::place`], and quicker for a camera's own grid.
+    /// Whether whole coordinates are its pixels as they stand, as on a camera's own grid.
     #[inline]
-    pub(crate) fn place_event(&self, event: &Event) -> Option<(u16, u16)> {
-        match self.scale == [1.0; 2] && self.origin == [0.0; 2] {
-            true => inside((event.x.into(), event.y.into()), self.sensor),
-            false => self.place(event.into()),
-        }
+    pub(crate) fn is_direct(&self) -> bool {
+        self.scale == [1.0; 2] && self.origin == [0.0; 2]
     }
 
     /// The sensor's pixel at `point`, if there is one.
     #[inline]
     pub(crate) fn place(&self, point: Point) -> Option<(u16, u16)> {
-        inside(point.minus(self.origin).scaled(self.scale), self.sensor)
+        let whole = point.whole().filter(|_| self.is_direct());
+        inside(whole.unwrap_or_else(|| point.minus(self.origin).scaled(self.scale)), self.sensor)
     }
 }

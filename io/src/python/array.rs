@@ -142,7 +142,13 @@ impl<'a> Array<'a> {
         }
     }
 
+    /// Its numbers in storage order, if they are unsigned bytes.
+    pub(crate) fn bytes(&self) -> Option<&[u8]> {
+        matches!(self.element, Element::Unsigned(1)).then_some(&self.data)
+    }
+
     /// The number at `index` in storage order.
+    #[inline(always)]
     pub(crate) fn get(&self, index: usize) -> Number {
         self.element.read(&self.data, index, self.big_endian)
     }

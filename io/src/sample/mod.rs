@@ -222,13 +222,23 @@ fn image(array: &Array, origin: usize) -> Parsed<Image> {
     let axes = [3, 2, 1].map(|from_end| array.shape.len() - from_end);
     let [channels, height, width] = axes.map(|axis| array.shape[axis]);
     let [plane, row, column] = axes.map(|axis| array.stride(axis));
-    let mut levels = Vec::with_capacity(channels * height * width);
-    for y in 0..height {
-        for x in 0..width {
-            let pixel = origin + y * row + x * column;
-            levels.extend((0..channels).rev().map(|channel| array.get(pixel + channel * plane).to_f64()));
+    let (size, colour) = (Size::new(width, height), if channels == 1 { Colour::Grey } else { Colour::Rgb });
+    // The file's channels are BGR.
+    fn gather<T: Copy + Default>(size: Size, channels: usize, value: impl Fn([usize; 3]) -> T) -> Vec<T> {
+        let mut values = vec![T::default(); size.area() * channels];
+        for (y, row) in values.chunks_exact_mut(size.width * channels).enumerate() {
+            for channel in 0..channels {
+                let places = row[channels - 1 - channel..].iter_mut().step_by(channels);
+                places.enumerate().for_each(|(x, place)| *place = value([channel, y, x]));
+            }
         }
+        values
     }
+    let at = |[channel, y, x]: [usize; 3]| origin + channel * plane + y * row + x * column;
+    if let Some(bytes) = array.bytes() {
+        return Ok(Image { size, colour, pixels: Pixels::U8(gather(size, channels, |place| bytes[at(place)])) });
+    }
+    let levels = gather(size, channels, |place| array.get(at(place)).to_f64());
     let pixels = if levels.iter().all(|&level| f64::from(level as u8) == level) {
         Pixels::U8(levels.iter().map(|&level| level as u8).collect())
     } else if let Some(level) = levels.iter().find(|&&level| !(level > -1.0 && level < 256.0)) {
@@ -238,7 +248,7 @@ fn image(array: &Array, origin: usize) -> Parsed<Image> {
     } else {
         Pixels::F32(levels.iter().map(|&level| (level / 255.0) as f32).collect())
     };
-    Ok(Image { size: Size::new(width, height), colour: if channels == 1 { Colour::Grey } else { Colour::Rgb }, pixels })
+    Ok(Image { size, colour, pixels })
 }
 
 /// The sorted events inside the sensor, and a warning if some lay outside.

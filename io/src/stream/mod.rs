@@ -5,9 +5,10 @@
 
 mod batch;
 pub(crate) mod columns;
+mod scan;
 pub(crate) mod window;
 
-use std::path::Path;
+use std::{path::Path, sync::Arc};
 
 use evsharp_core::Size;
 
@@ -52,6 +53,18 @@ pub(crate) trait Reader: Send {
     /// A file that was cut short ends with a warning, and not with an error.
     fn read(&mut self, place: Bookmark, batch: &mut Batch) -> Parsed<Option<Bookmark>>;
 
+    /// Whether several readers can share the work on a file: it is cheap to open, and to read from anywhere.
+    fn is_divisible(&self) -> bool {
+        false
+    }
+
+    /// What reading at `place` will probably give as the next place, if that can be told without decoding.
+    ///
+    /// A wrong guess is read and thrown away, so it may give an error but must not panic.
+    fn guess(&mut self, _place: Bookmark) -> Option<Bookmark> {
+        None
+    }
+
     /// Decodes the frame at a [`FrameEntry::place`], with its values as the file has them.
     fn frame(&mut self, _place: Bookmark) -> Parsed<Image> {
         Err("this format holds no frames".into())
@@ -60,20 +73,37 @@ pub(crate) trait Reader: Send {
 
 /// An open file of any format that holds events.
 pub struct Stream {
-    path: Box<Path>,
+    origin: Copier,
     reader: Box<dyn Reader>,
+}
+
+/// Opens more streams on one file.
+#[derive(Clone)]
+pub(crate) struct Copier {
+    path: Box<Path>,
+    options: Arc<ReadOptions>,
+}
+
+impl Copier {
+    pub(crate) fn open(&self) -> Result<Stream> {
+        Ok(Stream { origin: self.clone(), reader: formats::open(&self.path, &self.options).in_file(&self.path)? })
+    }
 }
 
 impl Stream {
     /// Chooses the format by the file's content.
     pub fn open(path: impl AsRef<Path>, options: &ReadOptions) -> Result<Self> {
-        let path = path.as_ref();
-        Ok(Self { path: path.into(), reader: formats::open(path, options).in_file(path)? })
+        Copier { path: path.as_ref().into(), options: Arc::new(options.clone()) }.open()
     }
 
     /// The file.
     pub fn path(&self) -> &Path {
-        &self.path
+        &self.origin.path
+    }
+
+    /// `None` unless more streams would share the work.
+    pub(crate) fn copier(&self) -> Option<Copier> {
+        self.reader.is_divisible().then(|| self.origin.clone())
     }
 
     /// What the file says of itself.
@@ -84,11 +114,11 @@ impl Stream {
     /// Replaces `batch` with the one at `place`, and gives the place of the next if there is one.
     pub fn read(&mut self, place: Bookmark, batch: &mut Batch) -> Result<Option<Bookmark>> {
         batch.clear();
-        self.reader.read(place, batch).in_file(&self.path)
+        self.reader.read(place, batch).in_file(self.path())
     }
 
     /// Decodes a frame that a batch listed.
     pub fn frame(&mut self, entry: &FrameEntry) -> Result<Image> {
-        self.reader.frame(entry.place).in_file(&self.path)
+        self.reader.frame(entry.place).in_file(self.path())
     }
 }

@@ -53,9 +53,7 @@ impl Survey {
         let (mut warnings, hint) = (stream.description().warnings.clone(), stream.description().order_hint);
         let (mut times, mut places, mut held) = (EventTimes::default(), Places::new(), Some(Batch::default()));
         let (mut parts, mut frames, mut triggers, mut is_table) = (Vec::new(), Vec::new(), Vec::new(), false);
-        let (mut next, mut batch) = (Some(Bookmark::default()), Batch::default());
-        while let Some(place) = next {
-            next = stream.read(place, &mut batch)?;
+        stream.scan(|place, batch| {
             if !hint.is_empty() && parts.is_empty() && another_column_is_time(&batch.rows) {
                 return Err(Error::new(
                     path,
@@ -63,7 +61,7 @@ impl Survey {
                 ));
             }
             let count = batch.events.len() + batch.rows.len();
-            parts.extend(times.add(&mut batch).map(|range| Part { place, count, range }));
+            parts.extend(times.add(batch).map(|range| Part { place, count, range }));
             places.add(&batch.events, &batch.rows);
             is_table |= !batch.rows.is_empty();
             held.take_if(|_| times.count > options.events_in_memory.unwrap_or(HELD_EVENTS) as u64);
@@ -76,8 +74,8 @@ impl Survey {
             // The last, since that is where a file says that it was cut short.
             warnings.truncate(MOST_WARNINGS - batch.warnings.len().min(MOST_WARNINGS));
             warnings.extend(batch.warnings.drain(batch.warnings.len().saturating_sub(MOST_WARNINGS)..));
-            limits::counts(times.count, frames.len(), triggers.len()).in_file(path)?;
-        }
+            limits::counts(times.count, frames.len(), triggers.len()).in_file(path)
+        })?;
         if times.steps_back > 0 && is_table {
             warnings.push(format!("the events were sorted; time stepped back at {} rows", times.steps_back));
         }

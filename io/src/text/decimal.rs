@@ -2,18 +2,11 @@
 
 use std::fmt;
 
+use super::digits::{POWERS, digits_in, leading_digits};
 use crate::{TimeUnit, clock};
 
 const PLACES: u32 = 9;
 const BILLION: i128 = 10_i128.pow(PLACES);
-const POWERS: [u64; 20] = {
-    let (mut powers, mut exponent) = ([1; 20], 1);
-    while exponent < powers.len() {
-        powers[exponent] = 10 * powers[exponent - 1];
-        exponent += 1;
-    }
-    powers
-};
 
 /// A number to nine decimal places, which is finer than a microsecond in every unit.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
@@ -42,20 +35,38 @@ impl Decimal {
         Self::parse_start(text, decimal_comma).and_then(|(value, rest)| rest.is_empty().then_some(value))
     }
 
-    /// A whole number of up to 7 digits that `text` starts with, if `end` or a line break follows it, and its length.
+    /// From the digits before the point, and the `places` digits after it, of which there are at most 9.
     #[inline(always)]
-    pub(super) fn parse_short(text: &[u8], end: u8) -> Option<(Self, usize)> {
-        let word = text.first_chunk::<9>()?;
-        let sign = usize::from(word[0] == b'-');
-        let (digits, count) = digits_in(*word[sign..].first_chunk()?);
-        let is_whole = (1..8).contains(&count) && (word[sign + count] == end || word[sign + count] < b' ');
-        is_whole.then(|| (Self::whole((digits as i64 ^ -(sign as i64)) + sign as i64), sign + count))
+    pub(super) fn from_parts(is_negative: bool, whole: i64, fraction: u64, places: usize) -> Self {
+        // Polarities of -1 and 1 are as good as random, so the sign of a whole number takes no branch.
+        match places {
+            0 => Self::whole((whole ^ -i64::from(is_negative)) + i64::from(is_negative)),
+            _ => Self { floor: whole, billionths: (fraction * POWERS[9 - places]) as u32 }.with_sign(is_negative),
+        }
+    }
+
+    /// The number that `text` starts with, if it is from 1e-9 up to 1e10 and as `numpy.savetxt` writes it, and its length.
+    #[inline(always)]
+    pub(super) fn parse_scientific(text: &[u8]) -> Option<(Self, usize)> {
+        let is_negative = *text.first()? == b'-';
+        let word = text[usize::from(is_negative)..].first_chunk::<25>()?;
+        let &[lead @ b'0'..=b'9', b'.', .., b'e', sign @ (b'+' | b'-'), b'0', exponent @ b'0'..=b'9', after] = word
+        else {
+            return None;
+        };
+        let digits = |at: usize| word[at..].first_chunk().map(|&eight| digits_in(eight));
+        // The last eight overlap those before them.
+        let ((high, 8), (low, 8), (last, 8)) = (digits(2)?, digits(10)?, digits(12)?) else { return None };
+        let mantissa = ((u64::from(lead - b'0') * POWERS[8] + high) * POWERS[8] + low) * 100 + last % 100;
+        let exponent = usize::from(exponent - b'0');
+        let billionths = mantissa / POWERS[if sign == b'+' { 9 - exponent } else { 9 + exponent }];
+        let magnitude = Self { floor: (billionths / POWERS[9]) as i64, billionths: (billionths % POWERS[9]) as u32 };
+        (!after.is_ascii_digit()).then(|| (magnitude.with_sign(is_negative), usize::from(is_negative) + 24))
     }
 
     /// The number that `text` starts with, and what follows it.
     #[inline(always)]
     pub(super) fn parse_start(text: &[u8], decimal_comma: bool) -> Option<(Self, &[u8])> {
-        // Polarities of -1 and 1 are as good as random, so the sign takes no branch.
         let is_negative = *text.first()? == b'-';
         let unsigned = &text[usize::from(is_negative)..];
         let (whole, rest) = leading_digits(unsigned);
@@ -68,12 +79,11 @@ impl Decimal {
                     if let places @ 1..=9 = fraction.len() - rest.len()
                         && !matches!(rest, [b'e' | b'E', ..])
                     {
-                        let billionths = (digits * POWERS[9 - places]) as u32;
-                        return Some((Self { floor: whole as i64, billionths }.with_sign(is_negative), rest));
+                        return Some((Self::from_parts(is_negative, whole as i64, digits, places), rest));
                     }
                 }
                 [b'e' | b'E', ..] => {}
-                _ => return Some((Self::whole(whole as i64 * (1 - 2 * i64::from(is_negative))), rest)),
+                _ => return Some((Self::from_parts(is_negative, whole as i64, 0, 0), rest)),
             }
         }
         Self::parse_any(text, decimal_comma)
@@ -189,41 +199,6 @@ impl fmt::Display for Decimal {
     }
 }
 
-/// The value of the digits at the start, which wraps if there are over 19, and the text after them.
-#[inline(always)]
-fn leading_digits(mut text: &[u8]) -> (u64, &[u8]) {
-    let mut value: u64 = 0;
-    while let Some(&word) = text.first_chunk() {
-        let (digits, count) = digits_in(word);
-        (value, text) = (value.wrapping_mul(POWERS[count]).wrapping_add(digits), &text[count..]);
-        if count < 8 {
-            return (value, text);
-        }
-    }
-    while let [digit @ b'0'..=b'9', rest @ ..] = text {
-        value = value.wrapping_mul(10).wrapping_add(u64::from(digit - b'0'));
-        text = rest;
-    }
-    (value, text)
-}
-
-/// The value and the number of the digits that start `word`. A loop would mispredict its end at nearly every coordinate.
-#[inline(always)]
-fn digits_in(word: [u8; 8]) -> (u64, usize) {
-    const EACH: u64 = u64::from_le_bytes([1; 8]);
-    let digits = u64::from_le_bytes(word) ^ (0x30 * EACH);
-    // A carry can only come from a byte that is no digit, and spoils only later ones.
-    let count = ((digits.wrapping_add(0x76 * EACH) | digits) & (0x80 * EACH)).trailing_zeros() / 8;
-    // Each product adds neighbours together, with the first of them times 10, 100 or 10,000.
-    if let 1..=4 = count {
-        let pairs = (((digits as u32) << (32 - 8 * count)).wrapping_mul(10 << 8 | 1) >> 8) & 0x00ff_00ff;
-        return ((pairs.wrapping_mul(100 << 16 | 1) >> 16).into(), count as usize);
-    }
-    let pairs = (digits.unbounded_shl(64 - 8 * count).wrapping_mul(10 << 8 | 1) >> 8) & 0x00ff_00ff_00ff_00ff;
-    let fours = (pairs.wrapping_mul(100 << 16 | 1) >> 16) & 0x0000_ffff_0000_ffff;
-    (fours.wrapping_mul(10_000 << 32 | 1) >> 32, count as usize)
-}
-
 fn split_sign(text: &[u8]) -> (bool, &[u8]) {
     match text {
         [sign @ (b'-' | b'+'), rest @ ..] => (*sign == b'-', rest),
@@ -260,6 +235,21 @@ mod tests {
             ("0000000000000000000000012", "12"),
         ] {
             assert_eq!(parse(text).unwrap().to_string(), exact);
+        }
+    }
+
+    #[test]
+    fn the_short_way_with_numpys_notation_agrees_with_the_long_one() {
+        for digits in ["0.000000000000000000", "9.999999999999999999", "-1.615007563987738848", "3.450000000000000001"]
+        {
+            for exponent in -9..=9 {
+                let text = format!("{digits}e{exponent:+03}\n");
+                let expected = parse(text.trim_end()).map(|value| (value, text.len() - 1));
+                assert_eq!(Decimal::parse_scientific(text.as_bytes()), expected, "{text}");
+            }
+        }
+        for text in ["1.000000000000000000e+10 ", "1.000000000000000000e+012", "1.00000000000000000xe+01 "] {
+            assert_eq!(Decimal::parse_scientific(text.as_bytes()), None, "{text}");
         }
     }
 

@@ -1,6 +1,7 @@
 //! Tables as people, scripts and spreadsheets write them.
 
 mod decimal;
+mod digits;
 mod header;
 mod layout;
 mod plain;

@@ -4,6 +4,7 @@ use std::{
     fmt::Display,
     fs::File,
     io::{self, BufReader, Read, Seek, SeekFrom},
+    ops::Range,
     path::{Path, PathBuf},
 };
 
@@ -22,14 +23,19 @@ use crate::{
 
 /// The first row must start within this many bytes, and no row may be much longer.
 const HEAD: usize = 1 << 16;
-/// Plain rows are read this many bytes at a time.
-const BLOCK: usize = 1 << 18;
+/// A plain row is shorter than this.
+const PLAIN_ROW: usize = 1 << 12;
+
+/// With the length of its mark.
+fn encoding_of(path: &Path) -> io::Result<(&'static Encoding, usize)> {
+    let mut start = Vec::new();
+    File::open(path)?.take(3).read_to_end(&mut start)?;
+    Ok(Encoding::for_bom(&start).unwrap_or((UTF_8, 0)))
+}
 
 /// The text from `offset`, or from its start if it has to be transcoded.
 fn open_text(path: &Path, offset: u64) -> io::Result<Opened> {
-    let mut start = Vec::new();
-    File::open(path)?.take(3).read_to_end(&mut start)?;
-    Ok(match Encoding::for_bom(&start).unwrap_or((UTF_8, 0)) {
+    Ok(match encoding_of(path)? {
         (encoding, mark) if encoding == UTF_8 => (Box::new(file_at(path, mark as u64 + offset)?), offset),
         _ => (Box::new(DecodeReaderBytesBuilder::new().strip_bom(true).build(File::open(path)?)), 0),
     })
@@ -62,6 +68,8 @@ impl Seek for Watched {
 /// An open table. Places in it are counted in bytes from the first row's start.
 pub(crate) struct Table {
     pub(crate) layout: Layout,
+    /// If so, it can only be read from its start.
+    pub(crate) is_transcoded: bool,
     path: PathBuf,
     reader: csv::Reader<Watched>,
     row: Row,
@@ -93,7 +101,8 @@ impl Table {
         // Or seeking would first read a row, to have a header.
         reader.set_byte_headers(csv::ByteRecord::new());
         let row = Row { record: csv::ByteRecord::new(), delimiter, width };
-        let mut table = Self { layout, path: path.to_owned(), reader, row, row_end: 0 };
+        let is_transcoded = encoding_of(path).described()?.0 != UTF_8;
+        let mut table = Self { layout, is_transcoded, path: path.to_owned(), reader, row, row_end: 0 };
         table.seek(0).map(|()| table)
     }
 
@@ -110,21 +119,29 @@ impl Table {
         self.row_end
     }
 
-    /// Reads a block of [plain rows](plain::read) from `position`. It gives the place after those that were taken, and
-    /// whether the row there needs [`Table::seek`] and [`Table::next_row`], as the table's end does too.
+    /// The start of the first line at or after `position`, which is not 0, if there is one nearby.
+    pub(crate) fn line_from(&mut self, position: u64) -> Option<u64> {
+        let text = self.reader.get_mut().text.at(self.layout.offset as u64 + position - 1, PLAIN_ROW).ok()?;
+        Some(position + memchr::memchr(b'\n', text)? as u64)
+    }
+
+    /// Reads the [plain rows](plain::read) that start within `starts`. It gives the place after those that were taken,
+    /// and whether the row there needs [`Table::seek`] and [`Table::next_row`], as the table's end does too.
     #[inline]
     pub(crate) fn plain_rows<const N: usize>(
         &mut self,
-        position: u64,
+        starts: Range<u64>,
         columns: [usize; N],
         take: impl FnMut([Decimal; N]) -> bool,
     ) -> Parsed<(u64, bool)> {
-        let block = self.reader.get_mut().text.at(self.layout.offset as u64 + position, BLOCK).described()?;
+        let (offset, length) = (self.layout.offset as u64 + starts.start, (starts.end - starts.start) as usize);
+        let block = self.reader.get_mut().text.at(offset, length + PLAIN_ROW).described()?;
+        let last_break = block.get(length - 1..).and_then(|rest| memchr::memchr(b'\n', rest));
+        let block = last_break.map_or(block, |beyond| &block[..length + beyond]);
         // `csv` stops between the two bytes of a line break.
         let text = block.strip_prefix(b"\n").unwrap_or(block);
-        let taken = plain::read(text, self.row.delimiter, self.row.width, columns, take);
-        let is_stuck = taken == 0 || block.len() < BLOCK || text[taken..].contains(&b'\n');
-        Ok((position + (block.len() - text.len() + taken) as u64, is_stuck))
+        let taken = block.len() - text.len() + plain::read(text, self.row.delimiter, self.row.width, columns, take);
+        Ok((starts.start + taken as u64, taken < length))
     }
 
     /// The latest row.

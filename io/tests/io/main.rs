@@ -13,6 +13,7 @@ mod sensors;
 mod streaming;
 mod tables;
 mod times;
+mod videos;
 mod zips;
 
 use std::fmt::Debug;

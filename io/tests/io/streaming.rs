@@ -39,6 +39,20 @@ fn long_tables_read_alike_in_every_form() {
     assert_refused(clip.open(FRAMES, plain(&events) + "45000,1,1,2\n"), &["line 90002", "polarity"]);
 }
 
+/// Its stretches are parsed apart, each by a reader that has seen none of the others.
+#[test]
+fn what_concerns_a_whole_table_holds_across_its_stretches() {
+    let (clip, events) = (Clip::new(), many());
+    let text = table("t,x,y,p,pad\n", "{t},{x},{y},{p},0.12345678901234567890\n", &events);
+    assert!(text.len() > 6 << 19 && clip.open(FRAMES, &text).unwrap().events == events);
+
+    let (early, late) = text.split_at(text[..4 << 19].rfind('\n').unwrap());
+    let mixed = [early, &late.replace(",0,0.1", ",-1,0.1")].concat();
+    assert_refused(clip.open(FRAMES, mixed), &["both 0 and -1"]);
+    let twice_wrong = text.replacen("\n20000,", "\nfirst,", 1).replacen("\n30000,", "\nsecond,", 1);
+    assert_refused(clip.open(FRAMES, twice_wrong), &["line 40002", "first"]);
+}
+
 #[test]
 fn any_span_is_found_in_any_order_even_if_the_file_is_not_sorted() {
     let (clip, events) = (Clip::new(), many());

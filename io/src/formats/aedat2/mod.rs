@@ -68,6 +68,10 @@ impl Reader for Aedat2 {
         &self.description
     }
 
+    fn is_divisible(&self) -> bool {
+        true
+    }
+
     fn read(&mut self, place: Bookmark, batch: &mut Batch) -> Parsed<Option<Bookmark>> {
         self.words.read(place, Batch::EVENTS, batch, |words, [time, frame_end, remarks], batch| {
             for (position, (address, stamp)) in (place.position..).zip(words.iter().map(split)) {

@@ -127,6 +127,10 @@ impl Reader for Aedat4 {
         &self.description
     }
 
+    fn is_divisible(&self) -> bool {
+        true
+    }
+
     fn read(&mut self, mut place: Bookmark, batch: &mut Batch) -> Parsed<Option<Bookmark>> {
         place.position = place.position.max(self.header.first_packet);
         let start = place.position;

@@ -64,6 +64,11 @@ impl Events {
         self.datasets.iter().map(|rows| rows.count).max().unwrap_or(0)
     }
 
+    /// Whether reading a batch unpacks little besides it.
+    pub(super) fn has_short_chunks(&self) -> bool {
+        self.datasets.iter().all(|rows| rows.band <= Batch::EVENTS as u64)
+    }
+
     pub(super) fn has_whole_times(&self) -> bool {
         self.fields[0].is_integer()
     }

@@ -129,6 +129,15 @@ impl Reader for Hdf5 {
         &self.description
     }
 
+    fn is_divisible(&self) -> bool {
+        self.events.has_short_chunks()
+    }
+
+    fn guess(&mut self, place: Bookmark) -> Option<Bookmark> {
+        let position = place.position + Batch::EVENTS as u64;
+        (place.position > 0 && position < self.events.count()).then_some(Bookmark { position, ..place })
+    }
+
     fn read(&mut self, place: Bookmark, batch: &mut Batch) -> Parsed<Option<Bookmark>> {
         let Bookmark { position, state: [companion_row, has_darker, darker] } = place;
         if position == 0

@@ -18,6 +18,8 @@ pub(super) struct Rows {
     pub(super) count: u64,
     /// The bytes of each, which are never none.
     pub(super) width: usize,
+    /// How many are unpacked together.
+    pub(super) band: u64,
     name: String,
     container: Container,
     store: Store,
@@ -43,7 +45,8 @@ impl Rows {
             return Err(fault("its rows are empty".into()));
         }
         let store = Store::of(container, dataset).map_err(fault)?;
-        Ok(Self { count, width, name, container: container.clone(), store, latest: Vec::new() })
+        let band = dataset.chunks().unwrap_or_default().first().map_or(1, |&rows| rows.into());
+        Ok(Self { count, width, band, name, container: container.clone(), store, latest: Vec::new() })
     }
 
     /// The `count` rows from `first`, or fewer where the dataset ends or the file lacks the rest.

@@ -89,6 +89,10 @@ impl<const BYTES: usize, D: Decoder<BYTES>> Reader for Prophesee<BYTES, D> {
         &self.description
     }
 
+    fn is_divisible(&self) -> bool {
+        true
+    }
+
     fn read(&mut self, place: Bookmark, batch: &mut Batch) -> Parsed<Option<Bookmark>> {
         self.words.read(place, D::WORDS, batch, |words, state, batch| {
             self.decoder.decode(words, state, batch);
