@@ -17,6 +17,9 @@ use crate::{device::DeviceOptions, report};
 pub const NO_THRESHOLD: &str =
     "no contrast threshold can be measured (too little moves, or the events do not line up with the frames)";
 
+/// A recording's threshold, if it shows one.
+pub type Measured = evsharp::Result<Option<f32>>;
+
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
 pub enum MethodName {
     /// The Scale-Aware Network
@@ -50,7 +53,7 @@ impl EngineOptions {
         self.weights.is_some() || self.threshold.is_some()
     }
 
-    /// Sizes the pool in which files are encoded and images scored.
+    /// Sizes the pool in which files are read and images scored.
     pub fn limit_threads(&self) -> Result<()> {
         let Some(threads) = self.threads else { return Ok(()) };
         Ok(rayon::ThreadPoolBuilder::new().num_threads(threads.into()).build_global()?)
@@ -102,6 +105,10 @@ pub fn load_weights(path: &Path) -> Result<Weights> {
     Ok(Weights::load(path)?)
 }
 
+pub fn takes_threshold(method: &Method) -> bool {
+    !matches!(method, Method::San(weights) if !weights.network().takes_threshold)
+}
+
 /// What sets the threshold of `method` in `deblur` and `eval`.
 pub fn threshold_flags(method: &Method) -> &'static str {
     if matches!(method, Method::Edi { .. }) { "--threshold C" } else { "--method san --threshold C" }
@@ -109,11 +116,17 @@ pub fn threshold_flags(method: &Method) -> &'static str {
 
 /// The contrast threshold of a recording, unless it is `given`. It warns if it has to assume one, and adds `remedy`.
 pub fn threshold_of(recording: &Recording, given: Option<f32>, remedy: &str) -> Result<f32> {
+    settle_threshold(recording, measure_threshold(recording)?, given, remedy)
+}
+
+/// The same, from what [`measure_threshold`] gave.
+pub fn settle_threshold(recording: &Recording, measured: Measured, given: Option<f32>, remedy: &str) -> Result<f32> {
     let path = recording.path().display();
     if let Some(threshold) = given {
-        return check_polarity(recording).map(|()| threshold);
+        warn_of_polarity(recording, measured);
+        return Ok(threshold);
     }
-    Ok(measure_threshold(recording)?.with_context(|| path.to_string())?.unwrap_or_else(|| {
+    Ok(measured.with_context(|| path.to_string())?.unwrap_or_else(|| {
         let remedy = format!("using {}, or pass {remedy}", San::TYPICAL_THRESHOLD);
         report::remark("warning", format_args!("{path}: {NO_THRESHOLD}; {remedy}"));
         San::TYPICAL_THRESHOLD
@@ -127,10 +140,13 @@ pub fn learning_threshold(recording: &Recording, takes: bool, given: Option<f32>
 
 /// For methods that need no estimate. It only warns, since the test is statistical and they have no way around it.
 pub fn check_polarity(recording: &Recording) -> Result<()> {
-    if let Err(error @ evsharp::Error::InvertedPolarity) = measure_threshold(recording)? {
+    Ok(measure_threshold(recording).map(|measured| warn_of_polarity(recording, measured))?)
+}
+
+fn warn_of_polarity(recording: &Recording, measured: Measured) {
+    if let Err(error @ evsharp::Error::InvertedPolarity) = measured {
         report::remark("warning", format_args!("{}: {error}", recording.path().display()));
     }
-    Ok(())
 }
 
 pub fn threshold(text: &str) -> Result<f32> {

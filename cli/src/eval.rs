@@ -6,12 +6,20 @@ use anyhow::{Context, Result, bail, ensure};
 use clap::{Args, ValueEnum};
 use evsharp::{Config, Deblurrer, Span};
 use evsharp_io::{Recording, Sample, SharpFrame};
-use evsharp_train::metrics::{Planes, Scores};
+use evsharp_train::{
+    data::measure_threshold,
+    metrics::{Planes, Scores},
+};
+use rayon::prelude::*;
 
 use crate::{
-    engine::{EngineOptions, MethodName, threshold_flags, threshold_of},
+    engine::{EngineOptions, MethodName, settle_threshold, takes_threshold, threshold_flags},
     report,
 };
+
+/// At most so many are read, and so many scored, side by side. Each may take a hundred megabytes.
+const SAMPLES_AT_ONCE: usize = 8;
+const IMAGES_AT_ONCE: usize = 8;
 
 /// Score a method on DATASET/test, by the protocol of the GEM paper
 #[derive(Args)]
@@ -60,8 +68,15 @@ pub fn run(arguments: &Arguments) -> Result<()> {
     let paths = evsharp_io::list_samples(&arguments.dataset, "test")?;
     let progress = report::progress(paths.len(), "samples");
     let (mut scores, mut compiled) = (Vec::new(), None::<(Config, Deblurrer)>);
-    for path in &paths {
+    let load = |path: &PathBuf| {
         let sample = Sample::open(path)?;
+        let is_wanted = method.as_ref().is_some_and(takes_threshold);
+        let measured = is_wanted.then(|| measure_threshold(&sample.recording)).transpose()?;
+        anyhow::Ok((sample, measured))
+    };
+    let groups = paths.chunks(rayon::current_num_threads().min(SAMPLES_AT_ONCE));
+    for (path, loaded) in paths.iter().zip(groups.flat_map(|group| group.par_iter().map(load).collect::<Vec<_>>())) {
+        let (sample, measured) = loaded?;
         progress.suspend(|| report::warnings(&sample.recording.warnings));
         let config = engine.config(&sample.recording);
         compiled.take_if(|(built_for, _)| *built_for != config);
@@ -69,10 +84,9 @@ pub fn run(arguments: &Arguments) -> Result<()> {
             compiled = Some((config, engine.device.deblurrer(method.clone(), config)?));
         }
         let mut deblurrer = compiled.as_mut().map(|(_, deblurrer)| deblurrer);
-        if let Some(deblurrer) = deblurrer.as_mut().filter(|deblurrer| deblurrer.threshold().is_some()) {
-            deblurrer.set_threshold(
-                progress.suspend(|| threshold_of(&sample.recording, engine.given_threshold(), flags))?,
-            )?;
+        if let Some((deblurrer, measured)) = deblurrer.as_mut().zip(measured) {
+            let settle = || settle_threshold(&sample.recording, measured, engine.given_threshold(), flags);
+            deblurrer.set_threshold(progress.suspend(settle)?)?;
         }
         scores.extend(score(&sample, deblurrer, arguments.grey).with_context(|| path.display().to_string())?);
         progress.inc(1);
@@ -104,16 +118,23 @@ fn score(
     };
     let mut scores = Vec::new();
     for (index, &exposure) in exposures.iter().enumerate() {
-        let mut latent = recording.frame(index)?.to_floats();
-        let mut shot = deblurrer.as_mut().map(|deblurrer| deblurrer.expose(&latent, exposure, events)).transpose()?;
-        for SharpFrame { time, image, .. } in sharp.iter().filter(|sharp| sharp.frame == index) {
+        let frame = recording.frame(index)?.to_floats();
+        let mut shot = deblurrer.as_mut().map(|deblurrer| deblurrer.expose(&frame, exposure, events)).transpose()?;
+        let truths = Vec::from_iter(sharp.iter().filter(|sharp| sharp.frame == index));
+        for truths in truths.chunks(rayon::current_num_threads().min(IMAGES_AT_ONCE)) {
+            let mut latents = vec![frame.clone(); truths.len()];
             if let Some(shot) = &mut shot {
-                shot.render(target(*time, exposure)?, &mut latent)?;
+                for (SharpFrame { time, .. }, latent) in truths.iter().zip(&mut latents) {
+                    shot.render(target(*time, exposure)?, latent)?;
+                }
             }
-            scores.push(Scores::new(&planes(&latent), &planes(&image.to_floats()))?);
+            let pairs = latents.par_iter().zip(truths);
+            scores.par_extend(
+                pairs.map(|(latent, truth)| Scores::new(&planes(latent), &planes(&truth.image.to_floats()))),
+            );
         }
     }
-    Ok(scores)
+    Ok(scores.into_iter().collect::<Result<_, _>>()?)
 }
 
 /// A time just outside the exposure has the same events before it as the nearer end, and so the same latent frame.

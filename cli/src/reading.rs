@@ -132,7 +132,13 @@ impl ReadingOptions {
 
     /// Opens a recording, puts its events on the frames' clock, and says what was done to it.
     pub fn open(&self, path: &Path) -> Result<Recording> {
-        let mut recording = Recording::open(path, &self.options())?;
+        let mut recording = self.open_as_recorded(path)?;
+        self.align(&mut recording).map(|()| recording)
+    }
+
+    /// The first half of [`Self::open`].
+    pub fn open_as_recorded(&self, path: &Path) -> Result<Recording> {
+        let recording = Recording::open(path, &self.options())?;
         report::warnings(&recording.warnings);
         if let (pixels @ 1.., events) = recording.hot_pixels {
             report::remark(
@@ -140,8 +146,13 @@ impl ReadingOptions {
                 format_args!("dropped {events} events of {pixels} hot pixels; --keep-hot-pixels keeps them"),
             );
         }
+        Ok(recording)
+    }
+
+    /// The second half, which estimates the lag.
+    pub fn align(&self, recording: &mut Recording) -> Result<()> {
         if self.time_offset.is_none()
-            && let Some(lag) = estimate_lag(&recording)?
+            && let Some(lag) = estimate_lag(recording)?
         {
             recording.events.shift(-lag);
             report::remark(
@@ -150,9 +161,9 @@ impl ReadingOptions {
             );
         }
         if self.needs_true_time() {
-            note_guessed_unit(&recording);
+            note_guessed_unit(recording);
         }
-        Ok(recording)
+        Ok(())
     }
 }
 

@@ -3,14 +3,13 @@
 use std::{
     fs,
     path::{Path, PathBuf},
-    sync::mpsc::Receiver,
+    sync::{Mutex, OnceLock, mpsc::Receiver},
+    thread,
 };
 
 use anyhow::{Context, Result, ensure};
 use clap::Args;
 use evsharp_io::{Image, Movie, Pixels, Recording, has_extension};
-use indicatif::ProgressBar;
-use rayon::iter::{ParallelBridge, ParallelIterator};
 
 use super::{
     folder::{self, Folder, Format},
@@ -100,20 +99,36 @@ impl Destination {
         }
     }
 
-    /// Takes images, with their places among `outputs`, until there are no more.
+    /// Takes images, with their places among `outputs`, until there are no more. `is_written` is given each afterwards.
     pub fn write(
         &mut self,
         outputs: &[Output],
         images: Receiver<(usize, Image)>,
-        progress: &ProgressBar,
+        is_written: &(dyn Fn(Image) + Sync),
     ) -> Result<()> {
-        let images = images.into_iter().inspect(|_| progress.inc(1));
-        Ok(match self {
-            Self::Folder(folder) => {
-                images.par_bridge().try_for_each(|(index, image)| folder.write_image(outputs[index].numbers, &image))
+        let folder = match self {
+            Self::Folder(folder) => &*folder,
+            Self::Movie(movie) => {
+                return Ok(images
+                    .into_iter()
+                    .try_for_each(|(_, image)| movie.push(&image).map(|()| is_written(image)))?);
             }
-            Self::Movie(movie) => images.into_iter().try_for_each(|(_, image)| movie.push(&image)),
-        }?)
+        };
+        // These threads mostly wait, so they are not the pool's, which reads.
+        let (images, failure) = (Mutex::new(images), OnceLock::new());
+        let next = || images.lock().ok().filter(|_| failure.get().is_none())?.recv().ok();
+        let write = || {
+            while let Some((index, image)) = next() {
+                match folder.write_image(outputs[index].numbers, &image) {
+                    Ok(()) => is_written(image),
+                    Err(error) => drop(failure.set(error)),
+                }
+            }
+        };
+        thread::scope(|scope| {
+            (0..rayon::current_num_threads().min(outputs.len())).for_each(|_| drop(scope.spawn(write)))
+        });
+        Ok(failure.into_inner().map_or(Ok(()), Err)?)
     }
 
     /// Marks the results as complete.

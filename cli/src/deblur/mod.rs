@@ -2,11 +2,15 @@
 
 mod destination;
 mod folder;
+mod loading;
 mod pipeline;
 mod reach;
 mod schedule;
 
-use std::path::{Path, PathBuf};
+use std::{
+    path::{Path, PathBuf},
+    thread,
+};
 
 use anyhow::{Context, Result};
 use clap::Args;
@@ -65,18 +69,23 @@ pub fn run(arguments: &Arguments) -> Result<()> {
     engine.device.check()?;
     output.check()?;
     let (method, input) = (engine.method(arguments.method)?, reading.path(&arguments.input)?);
-    let recording = reading.open(input)?;
-    if arguments.schedule.needs_true_time() && !reading.needs_true_time() {
-        note_guessed_unit(&recording);
-    }
-    let schedule = arguments.schedule.schedule(&recording)?;
+    let mut recording = reading.open_as_recorded(input)?;
     let (is_edi, config) = (matches!(method, Method::Edi { .. }), engine.config(&recording));
-    let flags = engine::threshold_flags(&method);
-    let mut deblurrer = engine.device.deblurrer(method, config)?;
-    let threshold = match deblurrer.threshold().is_some() || output.preview {
-        true => Some(engine::threshold_of(&recording, engine.given_threshold(), flags)?),
-        false => engine::check_polarity(&recording).map(|()| None)?,
-    };
+    let (flags, takes_threshold) = (engine::threshold_flags(&method), engine::takes_threshold(&method));
+    // Compiling, and opening a GPU, need only the sizes.
+    let (mut deblurrer, schedule, threshold) = thread::scope(|scope| {
+        let compiling = scope.spawn(|| engine.device.deblurrer(method, config));
+        reading.align(&mut recording)?;
+        if arguments.schedule.needs_true_time() && !reading.needs_true_time() {
+            note_guessed_unit(&recording);
+        }
+        let schedule = arguments.schedule.schedule(&recording)?;
+        let threshold = match takes_threshold || output.preview {
+            true => Some(engine::threshold_of(&recording, engine.given_threshold(), flags)?),
+            false => engine::check_polarity(&recording).map(|()| None)?,
+        };
+        anyhow::Ok((pipeline::join(compiling)?, schedule, threshold))
+    })?;
     threshold.map(|threshold| deblurrer.set_threshold(threshold)).transpose()?;
 
     let mut destination = output.begin(&recording)?;

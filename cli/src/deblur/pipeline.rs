@@ -1,35 +1,21 @@
-//! Reading, rendering and writing, each on its own thread. The short queues between them bound the memory.
+//! Reading, rendering and writing, side by side. The short queues between them bound the memory.
 
 use std::{
-    borrow::Cow,
-    collections::{HashMap, VecDeque},
-    sync::{
-        Arc,
-        mpsc::{Receiver, SyncSender, sync_channel},
-    },
+    collections::HashMap,
+    sync::mpsc::{Receiver, SyncSender, channel, sync_channel},
     thread::{self, ScopedJoinHandle},
 };
 
 use anyhow::{Context, Result};
-use evsharp::{Deblurrer, Event, Span};
-use evsharp_io::{Coverage, Image, Recording};
+use evsharp::Deblurrer;
+use evsharp_io::{Image, Recording};
 
 use super::{
     destination::Destination,
-    reach::Reach,
-    schedule::{Job, Schedule},
+    loading::{self, Loaded},
+    schedule::Schedule,
 };
 use crate::report;
-
-/// A job with all that it reads, on one time axis.
-struct Loaded<'a> {
-    job: &'a Job,
-    frame: Arc<Image>,
-    exposure: Span,
-    events: Cow<'a, [Event]>,
-    /// One for each piece.
-    targets: Vec<Span>,
-}
 
 /// Writes the schedule's images, and gives warnings about the events that they were made from.
 pub fn run(
@@ -41,9 +27,16 @@ pub fn run(
 ) -> Result<Vec<String>> {
     let (blank_like, progress) = (destination.blank_like(), report::progress(schedule.outputs.len(), "images"));
     let ((to_render, loaded), (to_write, rendered)) = (sync_channel(0), sync_channel(2));
+    // Images come back once they are written, since fresh pages take longer than a GPU does over a frame.
+    let (to_reuse, written) = channel();
+    let blank_like = move |frame: &Image| written.try_recv().unwrap_or_else(|_| blank_like(frame));
+    let is_written = |image| {
+        progress.inc(1);
+        drop(to_reuse.send(image));
+    };
     thread::scope(|scope| {
-        let reader = scope.spawn(|| read(recording, &schedule.jobs, is_edi, to_render));
-        let writer = scope.spawn(|| destination.write(&schedule.outputs, rendered, &progress));
+        let reader = scope.spawn(|| loading::read(recording, &schedule.jobs, is_edi, to_render));
+        let writer = scope.spawn(|| destination.write(&schedule.outputs, rendered, &is_written));
         let rendering = render(recording, loaded, deblurrer, blank_like, to_write);
         // A later stage that failed is also why the earlier ones stopped.
         let (read, written) = (join(reader), join(writer));
@@ -51,61 +44,19 @@ pub fn run(
     })
 }
 
-fn join<T>(thread: ScopedJoinHandle<'_, T>) -> T {
+pub fn join<T>(thread: ScopedJoinHandle<'_, T>) -> T {
     thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
-}
-
-fn read<'a>(
-    recording: &'a Recording,
-    jobs: &'a [Job],
-    is_edi: bool,
-    queue: SyncSender<Loaded<'a>>,
-) -> Result<Vec<String>> {
-    let (mut coverage, mut unrecorded, mut latest) =
-        (Coverage::default(), None, VecDeque::<(usize, Arc<Image>)>::new());
-    for job in jobs {
-        let frame = match latest.iter().find(|(index, _)| *index == job.frame) {
-            Some((_, frame)) => frame.clone(),
-            None => {
-                // A gap takes turns between two.
-                latest.truncate(1);
-                latest.push_front((job.frame, Arc::new(recording.frame(job.frame)?)));
-                latest[0].1.clone()
-            }
-        };
-        let (mut exposure, mut targets) =
-            (recording.exposures[job.frame], Vec::from_iter(job.pieces.iter().map(|piece| piece.target)));
-        let mut events;
-        if let Some(gap) = job.gap {
-            let reach = Reach::new(exposure, gap, is_edi);
-            events = recording.events.during(reach.whole())?;
-            let expected = events.len() as f64 * gap.duration() as f64 / exposure.duration().max(1) as f64;
-            unrecorded = unrecorded.or((gap.select(&events).is_empty() && expected > 100.0).then_some(gap));
-            reach.move_events(events.to_mut());
-            targets.iter_mut().for_each(|target| *target = reach.span(*target));
-            exposure = reach.exposure();
-        } else {
-            events = recording.events.during(exposure)?;
-            coverage.add(exposure, &events);
-        }
-        queue.send(Loaded { job, frame, exposure, events, targets }).ok().context("rendering stopped")?;
-    }
-    let unrecorded = unrecorded.map(|gap| {
-        let (path, start) = (recording.path().display(), recording.format_time(gap.start));
-        format!("{path}: the events between exposures are missing, first from {start}, so images there only fade")
-    });
-    Ok(coverage.warnings(recording).into_iter().chain(unrecorded).collect())
 }
 
 fn render(
     recording: &Recording,
-    jobs: Receiver<Loaded<'_>>,
+    jobs: Receiver<Vec<Loaded<'_>>>,
     deblurrer: &mut Deblurrer,
-    blank_like: fn(&Image) -> Image,
+    blank_like: impl Fn(&Image) -> Image,
     queue: SyncSender<(usize, Image)>,
 ) -> Result<()> {
     let (mut sums, mut latent) = (HashMap::<usize, Vec<f32>>::new(), Vec::new());
-    for Loaded { job, frame, exposure, events, targets } in jobs {
+    for Loaded { job, frame, exposure, events, targets } in jobs.into_iter().flatten() {
         let place = || format!("{}: frame {}", recording.path().display(), job.frame);
         let mut shot = deblurrer.expose(frame.samples(), exposure, &events).with_context(place)?;
         for (index, piece) in job.pieces.iter().enumerate() {
