@@ -44,6 +44,18 @@ pub enum Precision {
     Bf16,
 }
 
+impl Precision {
+    /// None for `auto`.
+    pub fn chosen(self) -> Option<evsharp_cuda::Precision> {
+        match self {
+            Self::Auto => None,
+            Self::F32 => Some(evsharp_cuda::Precision::F32),
+            Self::F16 => Some(evsharp_cuda::Precision::F16),
+            Self::Bf16 => Some(evsharp_cuda::Precision::Bf16),
+        }
+    }
+}
+
 #[derive(Args, Clone, Copy, Default)]
 pub struct DeviceOptions {
     /// Where to compute: auto, cpu, cuda, cuda:N, or interpreter, which runs the GPU's kernels on the CPU

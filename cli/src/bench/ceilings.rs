@@ -1,9 +1,16 @@
 //! The machine's roofline, as measured now.
 
-use std::{sync::Mutex, time::Instant};
+use std::{
+    sync::{Arc, Mutex},
+    time::Instant,
+};
 
-use evsharp::{InstructionSet, Placement};
+use anyhow::{Context, Result};
+use evsharp::InstructionSet;
+use evsharp_cuda::{Cuda, Nvidia};
 use serde::Serialize;
+
+use crate::device::{Device, Precision};
 
 /// Each ceiling is the best of so many trials, since other work can only lower one.
 const TRIALS: usize = 8;
@@ -21,17 +28,26 @@ pub struct Ceilings {
 }
 
 impl Ceilings {
-    /// On the processor, it uses every thread of the global pool.
-    pub fn measure(placement: &Placement, set: InstructionSet) -> Option<Self> {
-        if matches!(placement, Placement::Gpu(_)) {
-            return None;
-        }
+    /// None for the interpreter, which has no roofline of any interest.
+    pub fn of_gpu(device: Device, precision: Precision) -> Result<Option<Self>> {
+        let ordinal = match device {
+            Device::Interpreter => return Ok(None),
+            Device::Cuda(ordinal) => ordinal,
+            Device::Auto | Device::Cpu => 0,
+        };
+        let cuda = Cuda::new(Arc::new(Nvidia::new(ordinal)?), precision.chosen().context("no precision")?)?;
+        let evsharp_cuda::Ceilings { operations_per_second, bytes_per_second } = cuda.ceilings()?;
+        Ok(Some(Self { operations_per_second, bytes_per_second }))
+    }
+
+    /// It uses every thread of the global pool.
+    pub fn of_cpu(set: InstructionSet) -> Self {
         let values = (SWEPT_BYTES[0] / rayon::current_num_threads()).max(SWEPT_BYTES[1]) / size_of::<f32>();
         let shares = rayon::broadcast(|_| Mutex::new(vec![1.0; values]));
-        Some(Self {
+        Self {
             operations_per_second: best_rate(|_| set.multiply_add(ROUNDS)),
             bytes_per_second: best_rate(|thread| shares[thread].lock().map_or(0, |mut share| set.sweep(&mut share))),
-        })
+        }
     }
 
     /// The least seconds that arithmetic allows, and the least that memory does.

@@ -204,7 +204,10 @@ pub fn run(arguments: &Arguments) -> Result<()> {
     let set = arguments.instruction_set.or(InstructionSet::available().next()).context("no instruction set")?;
     findings.place(&placement, precision, set);
     if let Some((graph, times)) = ops {
-        let ceilings = Ceilings::measure(&placement, set);
+        let ceilings = match placement {
+            Placement::Gpu(_) => Ceilings::of_gpu(engine.device.device, precision)?,
+            _ => Some(Ceilings::of_cpu(set)),
+        };
         let costs = cost::Counter { graph: &graph, precision, events: subject.events() };
         findings.ops = times.iter().map(|time| OpTime::new(&costs, time, ceilings)).collect();
         findings.ceilings = ceilings;

@@ -58,7 +58,13 @@ impl Subject for Training {
     fn whole(&self, stopwatch: Stopwatch) -> Result<(Whole, Placement)> {
         let Machine { config, gpu } = self.machine.clone();
         let (start_seconds, mut learner) = once(|| Ok(engine::compile(&self.course, &self.start, None, config, gpu)?))?;
-        let mut step = || Ok(learner.step(&self.batch, RATE, Sizes::default()).map(drop)?);
+        learner.load(&self.batch, Sizes::default())?;
+        // As in training, the next batch is loaded while the device works.
+        let mut step = || {
+            learner.start(RATE)?;
+            learner.load(&self.batch, Sizes::default())?;
+            Ok(learner.finish().map(drop)?)
+        };
         let ((first_seconds, ()), seconds) = (once(&mut step)?, stopwatch.median(step)?);
         let (engine_bytes, peak_bytes) = (None, peak_memory());
         let whole = Whole { weights_seconds: None, start_seconds, first_seconds, seconds, engine_bytes, peak_bytes };
