@@ -50,7 +50,7 @@ pub struct DeviceOptions {
     #[arg(long, default_value = "auto")]
     pub device: Device,
 
-    /// How SAN's features and weights are stored and multiplied; auto is f16 on a GPU and f32 on the CPU
+    /// How SAN's features and weights are stored and multiplied; auto is f16 on a GPU, and bf16 on a CPU that is faster with it
     #[arg(long, value_enum, default_value_t)]
     pub precision: Precision,
 }

@@ -97,8 +97,13 @@ fn devices(DeviceOptions { device, precision }: DeviceOptions) -> Result<Vec<(St
     };
     let nvidia = |ordinal| on_gpu(Arc::new(Nvidia::new(ordinal)?), only);
     let cpu = || match only {
-        None | Some(Precision::F32) => Ok(vec![("the CPU".into(), vec![Target::CPU])]),
-        Some(precision) => bail!("{precision} needs a GPU, but the CPU computes only in f32"),
+        None => {
+            Ok(vec![("the CPU".into(), [Precision::F32, Precision::Bf16].into_iter().flat_map(Target::cpu).collect())])
+        }
+        Some(precision) => match Target::cpu(precision) {
+            Some(target) => Ok(vec![("the CPU".into(), vec![target])]),
+            None => bail!("{precision} needs a GPU, but this CPU has no such products"),
+        },
     };
     match device {
         Device::Cpu => cpu(),

@@ -17,20 +17,20 @@ pub enum Device {
     Cuda(usize),
 }
 
-/// How a network's features and weights are stored and multiplied.
+/// How a network's features and weights are multiplied, and on a GPU stored.
 ///
 /// Sums are f32, but for the four terms of a deformable conv's bilinear blend. All of EDI is f32.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Precision {
-    /// The fastest that costs no visible quality: f16 on a GPU, and f32 on the processor.
+    /// The fastest that costs no visible quality: f16 on a GPU, bf16 on AMD's processors that have it, and else f32.
     #[default]
     Auto,
     /// Single precision.
     F32,
     /// Half precision, on a GPU.
     F16,
-    /// bfloat16, on a GPU of compute capability 8.0 or later.
+    /// bfloat16, on a GPU of compute capability 8.0 or later, or a processor with AVX-512 BF16.
     Bf16,
 }
 

@@ -7,11 +7,11 @@ use std::{
 
 use evsharp_core::{
     Backend, Executor, Graph, Parameters,
-    cpu::{Cpu, Region},
+    cpu::{self, Cpu, Region},
 };
 use evsharp_cuda::{Cuda, Nvidia, driver};
 
-use crate::{Config, Device, EngineError, Error, Precision, Result, pool::Pool};
+use crate::{Config, Device, EngineError, Error, InstructionSet, Precision, Result, pool::Pool};
 
 /// A compiled graph, and where it is.
 pub struct Compiled {
@@ -79,7 +79,7 @@ impl Config {
     }
 
     fn compile_for(&self, gpu: Arc<dyn driver::Device>, graph: &Graph, parameters: &Parameters) -> Result<Compiled> {
-        let learns = graph.filters().any(|filter| filter.home().is_some());
+        let learns = learns(graph);
         let precision = match self.precision {
             Precision::Auto if learns && gpu.gpu().capability < 80 => evsharp_cuda::Precision::F32,
             Precision::Auto if learns => evsharp_cuda::Precision::Bf16,
@@ -95,23 +95,39 @@ impl Config {
     }
 
     fn suits_cpu(&self) -> bool {
-        matches!(self.precision, Precision::Auto | Precision::F32)
+        self.cpu_precision(false).is_ok()
+    }
+
+    fn cpu_instruction_set(&self) -> InstructionSet {
+        self.instruction_set.unwrap_or_else(InstructionSet::fastest)
+    }
+
+    /// The precision that this configuration comes to on the processor, for training or not.
+    pub fn cpu_precision(&self, learns: bool) -> Result<cpu::Precision> {
+        let (set, refusal) =
+            (self.cpu_instruction_set(), |cause| Error::Precision { precision: self.precision, cause });
+        match self.precision {
+            Precision::Auto if !learns => Ok(set.fastest_precision()),
+            Precision::Auto | Precision::F32 => Ok(cpu::Precision::F32),
+            Precision::Bf16 if set.has(cpu::Precision::Bf16) => Ok(cpu::Precision::Bf16),
+            Precision::Bf16 => Err(refusal(format!("the CPU, with {set:?}, lacks AVX-512 BF16"))),
+            Precision::F16 => Err(refusal("the CPU has no such products".into())),
+        }
     }
 
     fn compile_for_cpu(&self, graph: &Graph, parameters: &Parameters) -> Result<Compiled> {
-        if !self.suits_cpu() {
-            return Err(Error::Precision { precision: self.precision, cause: "the CPU computes only in f32".into() });
-        }
-        let mut cpu = Cpu::new().arena(map_arena);
-        if let Some(instruction_set) = self.instruction_set {
-            cpu = cpu.instruction_set(instruction_set);
-        }
+        let precision = self.cpu_precision(learns(graph))?;
+        let cpu = Cpu::new().arena(map_arena).instruction_set(self.cpu_instruction_set()).precision(precision);
         let executor = match self.threads {
             1 => cpu.compile(graph, parameters)?,
             threads => Pool::new(threads)?.compile(cpu, graph, parameters)?,
         };
         Ok(Compiled { executor, placement: Placement::Cpu })
     }
+}
+
+fn learns(graph: &Graph) -> bool {
+    graph.filters().any(|filter| filter.home().is_some())
 }
 
 /// A GPU stays open once it has taken work, since making its context and loading the kernels take far longer than a

@@ -3,8 +3,15 @@
 mod seeded;
 
 use approx::assert_abs_diff_eq;
-use evsharp::{Capture, ChannelOrder, Colour, Config, Deblurrer, Device, Event, Method, San, Size, Span, Weights};
-use evsharp_verify::seeded::{events, image};
+use evsharp::{
+    Capture, ChannelOrder, Colour, Config, Deblurrer, Device, Event, InstructionSet, Method, Precision, San, Size,
+    Span, Weights,
+};
+use evsharp_verify::{
+    golden::FORWARD_TOLERANCE,
+    relative_error,
+    seeded::{events, image},
+};
 
 const FRAME: Size = Size::new(45, 30);
 const SENSOR: Size = Size::new(18, 12);
@@ -12,7 +19,18 @@ const EXPOSURE: Span = Span::new(0, 1000);
 const EDI: Method = Method::Edi { threshold: 0.5 };
 
 fn config() -> Config {
-    Config::new(FRAME, SENSOR).device(Device::Cpu)
+    Config::new(FRAME, SENSOR).device(Device::Cpu).precision(Precision::F32)
+}
+
+/// Those that this processor has.
+fn precisions() -> impl Iterator<Item = Precision> {
+    [Precision::F32, Precision::Bf16]
+        .into_iter()
+        .filter(|&precision| config().precision(precision).cpu_precision(false).is_ok())
+}
+
+fn each_method_and_precision() -> impl Iterator<Item = (Method, Precision)> {
+    precisions().flat_map(|precision| both_methods().map(|method| (method, precision)))
 }
 
 fn some_events() -> Vec<Event> {
@@ -69,9 +87,9 @@ fn a_hot_pixel_stays_local_and_finite() {
 fn any_number_of_threads_gives_the_same_bits() {
     let (frame, sensor) = (Size::new(300, 140), Size::new(200, 93));
     let blurry: Vec<f32> = image(2, "blur", frame, 3).into_iter().map(|value| f32::from(value) / 4096.0).collect();
-    for method in both_methods() {
+    for (method, precision) in each_method_and_precision() {
         let [one, two, seven] = [1, 2, 7].map(|threads| {
-            let config = Config::new(frame, sensor).device(Device::Cpu).threads(threads);
+            let config = Config::new(frame, sensor).device(Device::Cpu).precision(precision).threads(threads);
             render(method.clone(), config, &blurry, &events(2, 9000, sensor, 1000), Span::new(100, 400))
         });
         assert!(one != blurry && one == two && one == seven);
@@ -79,18 +97,20 @@ fn any_number_of_threads_gives_the_same_bits() {
 }
 
 #[test]
-fn earlier_frames_and_targets_leave_no_trace() {
-    for method in both_methods() {
-        let mut deblurrer = Deblurrer::new(method.clone(), config().event_capacity(0)).unwrap();
-        let mut latent = some_frame(3);
+fn earlier_frames_leave_no_trace_and_earlier_targets_only_the_rounding_of_f32() {
+    for (method, precision) in each_method_and_precision() {
+        let (config, mut latent) = (config().precision(precision), some_frame(3));
+        let expected = |time| render(method.clone(), config, &some_frame(3), &some_events(), Span::at(time));
+        let mut deblurrer = Deblurrer::new(method.clone(), config.event_capacity(0)).unwrap();
         let mut other = deblurrer.expose(&image(5, "blur", FRAME, 3), Span::new(0, 90), &some_events()).unwrap();
         other.render(Span::at(80), &mut latent).unwrap();
 
         let mut shot = deblurrer.expose(&some_frame(3), EXPOSURE, &some_events()).unwrap();
-        for time in [900, 300] {
-            shot.render(Span::at(time), &mut latent).unwrap();
-        }
-        assert_eq!(latent, sharp(method, Colour::Rgb, &some_frame(3)));
+        shot.render(Span::at(900), &mut latent).unwrap();
+        assert_eq!(latent, expected(900));
+        shot.render(Span::at(300), &mut latent).unwrap();
+        let rounds = matches!((&method, precision), (Method::San(_), Precision::F32));
+        assert!(relative_error(&latent, &expected(300)) <= if rounds { FORWARD_TOLERANCE } else { 0.0 });
     }
 }
 
@@ -174,6 +194,8 @@ fn bad_configurations_are_refused() {
     assert_refused(Deblurrer::new(EDI, Config::new(Size::new(0, 4), SENSOR)), "empty or too large");
     assert_refused(Deblurrer::new(EDI, Config::new(FRAME, Size::new(usize::MAX, 2))), "empty or too large");
     assert_refused(Deblurrer::new(EDI, config().event_capacity(usize::MAX)), "memory");
+    let portable = config().instruction_set(InstructionSet::Portable);
+    assert_refused(Deblurrer::new(EDI, portable.precision(Precision::Bf16)), "lacks AVX-512 BF16");
     for threshold in [0.0, -0.2, f32::NAN, 20.0] {
         assert_refused(Deblurrer::new(Method::Edi { threshold }, config()), "contrast threshold");
     }
@@ -249,7 +271,7 @@ fn the_far_corner_of_a_4k_frame_is_right() {
                 row[3 * left..].iter_mut().zip(values).for_each(|(to, &from)| *to = f32::from(from) / 4096.0);
             }
             let moved = |&event: &Event| Event { x: event.x + left as u16 / 4, y: event.y + top as u16 / 4, ..event };
-            let config = Config::new(size, sensor(size)).device(Device::Cpu);
+            let config = Config::new(size, sensor(size)).device(Device::Cpu).precision(Precision::F32);
             let latent =
                 render(method.clone(), config, &frame, &Vec::from_iter(fired.iter().map(moved)), Span::at(300));
             let rows = latent.chunks(3 * size.width).skip(size.height - COMPARED);

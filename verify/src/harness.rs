@@ -8,8 +8,9 @@ use std::{
 
 use evsharp_core::{
     Backend, Shape, Size,
-    cpu::{Algorithm, Cpu, InstructionSet, Threads},
+    cpu::{self, Algorithm, Cpu, InstructionSet, Threads},
 };
+use evsharp_cuda::Precision;
 use proptest::{
     strategy::Strategy,
     test_runner::{Config, RngSeed, TestCaseError, TestRunner, contextualize_config},
@@ -39,14 +40,28 @@ impl Subject {
     /// The CPU back end with poisoned memory, for each of `algorithms`: on each instruction set that this processor
     /// has, and on three threads with windows so small that most cases have several each way.
     pub fn cpus(algorithms: &[Algorithm]) -> Vec<Self> {
+        Self::cpus_at(Precision::F32, algorithms)
+    }
+
+    /// The same at any precision. There are none if this processor lacks it.
+    pub fn cpus_at(precision: Precision, algorithms: &[Algorithm]) -> Vec<Self> {
+        let products = match precision {
+            Precision::F32 => cpu::Precision::F32,
+            Precision::Bf16 if InstructionSet::fastest().has(cpu::Precision::Bf16) => cpu::Precision::Bf16,
+            _ => return Vec::new(),
+        };
         let mut subjects = Vec::new();
         for &algorithm in algorithms {
-            let (cpu, rounding) = (Cpu::new().algorithm(algorithm).poisoned(), Rounding::of(algorithm));
-            for set in InstructionSet::available() {
-                subjects.push(Self::new(format!("{set:?} {algorithm:?}"), cpu.clone().instruction_set(set), rounding));
+            let (cpu, name) = (
+                Cpu::new().precision(products).algorithm(algorithm).poisoned(),
+                format!("{algorithm:?} in {precision}"),
+            );
+            let rounding = Rounding { precision, ..Rounding::of(algorithm) };
+            for set in InstructionSet::available().filter(|set| set.has(products)) {
+                subjects.push(Self::new(format!("{set:?} {name}"), cpu.clone().instruction_set(set), rounding));
             }
             let threaded = cpu.threads(Arc::new(ThreeThreads)).largest_window(Size::new(5, 3));
-            subjects.push(Self::new(format!("{algorithm:?} in small windows"), threaded, rounding));
+            subjects.push(Self::new(format!("{name} in small windows"), threaded, rounding));
         }
         subjects
     }

@@ -145,8 +145,11 @@ pub struct Outcome {
 }
 
 impl Target {
-    /// The processor, with each instruction set and algorithm.
-    pub const CPU: Self = Self { cuda: None, precision: Precision::F32, frame: pipeline::SMALL };
+    /// The processor, with each instruction set and algorithm, if it has the precision.
+    pub fn cpu(precision: Precision) -> Option<Self> {
+        let target = Self { cuda: None, precision, frame: pipeline::SMALL };
+        (!target.subjects(Topic::Mix).is_empty()).then_some(target)
+    }
 
     /// A GPU or the interpreter, with each kernel variant. It fails if the device lacks the precision.
     pub fn gpu(device: Arc<dyn Device>, precision: Precision) -> Result<Self> {
@@ -201,8 +204,10 @@ impl Target {
     fn subjects(&self, topic: Topic) -> Vec<Subject> {
         match (&self.cuda, topic) {
             (Some(cuda), _) => self.gpu_subjects(topic, cuda.clone(), topic.name()),
-            (None, Topic::Conv | Topic::Deform | Topic::Transposed | Topic::San) => Subject::cpus(&Algorithm::ALL),
-            (None, _) => Subject::cpus(&[Algorithm::Direct]),
+            (None, Topic::Conv | Topic::ConvGradient | Topic::Deform | Topic::Transposed | Topic::San) => {
+                Subject::cpus_at(self.precision, &Algorithm::ALL)
+            }
+            (None, _) => Subject::cpus_at(self.precision, &[Algorithm::Direct]),
         }
     }
 

@@ -103,7 +103,7 @@ impl Executor for Faulty {
 /// Each fault must show within a few of the cases, far fewer than a kernel's test runs.
 fn assert_caught(cases: impl Strategy<Value = Case>, faults: &[Fault]) {
     for &fault in faults {
-        let subjects = [Subject::new("faulty", fault, Rounding::of(Algorithm::Winograd8))];
+        let subjects = [Subject::new("faulty", fault, Rounding::of(Algorithm::Winograd10))];
         let mut runner = TestRunner::deterministic();
         let mut outcomes = (0..24).map(|_| check(&subjects, &cases.new_tree(&mut runner).unwrap().current()));
         assert!(outcomes.any(|outcome| matches!(outcome, Err(Failure::Value { .. }))), "{fault:?} went unnoticed");

@@ -6,20 +6,21 @@ use evsharp_core::{
     cpu::{Algorithm, Cpu, InstructionSet},
     passes,
 };
+use evsharp_cuda::Precision;
 use evsharp_train::metrics::{Planes, Scores};
 use evsharp_verify::{
     Case, Rounding, Subject,
-    golden::{FORWARD_TOLERANCE, Golden},
+    golden::{FORWARD_TOLERANCE, Golden, forward_tolerance},
     reference, relative_error, seeded,
 };
 
 fn assert_golden(subjects: &[Subject], prepare: impl Fn(Case) -> Case) {
     for golden in Golden::load().forward {
         let case = prepare(golden.case());
-        for Subject { name, backend, .. } in subjects {
+        for Subject { name, backend, rounding } in subjects {
             let error = relative_error(&case.run(&**backend).unwrap()[0], &golden.ratio());
             println!("{}, {name}: {error:.1e}", golden.name);
-            assert!(error <= FORWARD_TOLERANCE, "{} on {name} is off by {error:e}", golden.name);
+            assert!(error <= forward_tolerance(rounding.precision), "{} on {name} is off by {error:e}", golden.name);
         }
     }
 }
@@ -43,6 +44,11 @@ fn san_holds_on_every_instruction_set() {
 #[test]
 fn san_holds_with_every_algorithm_forced() {
     assert_golden(&Subject::cpus(&Algorithm::ALL), optimised);
+}
+
+#[test]
+fn san_holds_in_bf16_where_the_processor_has_it() {
+    assert_golden(&Subject::cpus_at(Precision::Bf16, &Algorithm::ALL), optimised);
 }
 
 #[test]

@@ -5,13 +5,14 @@ use evsharp_core::{
     cpu::Algorithm,
     ops::{Filter, Implicit, Scale},
 };
+use evsharp_cuda::Precision;
 use evsharp_verify::{Case, Subject, Values, cases, check, check_property};
 
 macro_rules! kernels {
-    ($($op:ident: $count:literal cases with $algorithms:expr;)*) => {$(
+    ($precision:ident; $($op:ident: $count:literal cases with $algorithms:expr;)*) => {$(
         #[test]
         fn $op() {
-            if let Err(report) = check_property(&Subject::cpus(&$algorithms), cases::$op(), $count) {
+            if let Err(report) = check_property(&Subject::cpus_at(Precision::$precision, &$algorithms), cases::$op(), $count) {
                 panic!("{report}");
             }
         }
@@ -19,8 +20,9 @@ macro_rules! kernels {
 }
 
 kernels! {
+    F32;
     adam: 64 cases with [Algorithm::Direct];
-    conv_gradient: 64 cases with [Algorithm::Direct];
+    conv_gradient: 64 cases with Algorithm::ALL;
     deform_gradient: 48 cases with [Algorithm::Direct];
     excerpt: 128 cases with [Algorithm::Direct];
     implicit_gradient: 48 cases with [Algorithm::Direct];
@@ -36,6 +38,23 @@ kernels! {
     mix: 64 cases with [Algorithm::Direct];
     resample: 128 cases with [Algorithm::Direct];
     sparse_conv: 96 cases with [Algorithm::Direct];
+}
+
+/// These have nothing to run on a processor without bf16.
+mod bf16 {
+    use super::*;
+
+    kernels! {
+        Bf16;
+        conv_gradient: 32 cases with [Algorithm::Direct, Algorithm::Winograd10];
+        deform_gradient: 32 cases with [Algorithm::Direct];
+        implicit_gradient: 32 cases with [Algorithm::Direct];
+        learned: 16 cases with [Algorithm::Direct];
+        conv: 64 cases with [Algorithm::Direct, Algorithm::Winograd10];
+        deform: 64 cases with [Algorithm::Direct, Algorithm::Winograd10];
+        implicit: 64 cases with [Algorithm::Direct];
+        sparse_conv: 48 cases with [Algorithm::Direct];
+    }
 }
 
 /// Every corner gives exactly 1 * 1 - 1 = 0. A blend before that layer rounds, and its bound must allow for it.

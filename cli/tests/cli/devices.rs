@@ -25,7 +25,8 @@ fn every_device_gives_the_same_frames() {
                 frames.flat_map(|name| evsharp_io::Image::read(desk.path("out").join(name)).unwrap().to_floats());
             (said, Vec::from_iter(frames))
         };
-        let (cpu, interpreter, gpu) = (run(DRIVER, "--device cpu"), run("", "--device interpreter"), run(DRIVER, ""));
+        let (cpu, interpreter, gpu) =
+            (run(DRIVER, "--device cpu --precision f32"), run("", "--device interpreter"), run(DRIVER, ""));
         assert!(
             !cpu.0.contains(" on ")
                 && interpreter.0.contains(" on the interpreter")
@@ -88,7 +89,7 @@ fn a_missing_device_or_precision_is_refused_before_any_work() {
     let desk = desk_with_driver();
     desk.refuses("deblur nothing -o out --device cuda", "NVIDIA");
     desk.refuses("demo -o out --precision f16", "f16 needs a GPU");
-    desk.refuses("eval nothing --device cpu --precision bf16", "the CPU computes only in f32");
+    desk.refuses("eval nothing --device cpu --precision f16", "the CPU has no such products");
     desk.refuses(&format!("{DRIVER} deblur clip -o out --device cuda:1"), "no NVIDIA GPU 1");
     desk.refuses(&format!("{DRIVER} EVSHARP_STANDIN_CAPABILITY=75 deblur clip -o out --precision bf16"), "bf16 needs");
     assert!(!desk.path("out").exists());

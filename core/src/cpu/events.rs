@@ -6,21 +6,38 @@ use core::ops::Range;
 use super::memory::reserve;
 use crate::{Error, Event, Result, Size, Span};
 
-/// An event's time since the exposure began, and its polarity. These order by time.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+/// An event's time since the exposure began, its polarity, and the low bits of its column. These order by time.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Tick(u64);
 
 impl Tick {
+    /// How many columns it tells apart.
+    pub const COLUMNS: usize = 1 << 15;
+
+    #[inline(always)]
+    fn new(event: &Event, exposure: Span) -> Self {
+        Self(event.tick(exposure) << 15 | u64::from(event.x) % Self::COLUMNS as u64)
+    }
+
     #[inline(always)]
     pub fn time(self) -> u64 {
-        self.0 >> 1
+        self.0 >> 16
     }
 
     #[inline(always)]
     pub fn brighter(self) -> bool {
-        self.0 & 1 == 1
+        self.0 >> 15 & 1 == 1
+    }
+
+    /// How far right of column `first` it lies.
+    #[inline(always)]
+    pub fn column_from(self, first: usize) -> usize {
+        (self.0 as usize).wrapping_sub(first) % Self::COLUMNS
     }
 }
+
+/// A target's ends, as times since the exposure began.
+pub type Target = (u64, u64);
 
 /// Events are sorted this many at a time, in short loops whose cache misses overlap.
 const CHUNK: usize = 256;
@@ -29,8 +46,9 @@ const CHUNK: usize = 256;
 pub struct PixelEvents {
     sensor: Size,
     exposure: Span,
-    /// As times since the exposure began.
-    target: (u64, u64),
+    target: Target,
+    /// Changes with the events, and is never zero.
+    serial: u64,
     /// Pixel `p` owns `ticks[bounds[p]..bounds[p + 1]]`.
     bounds: Vec<u32>,
     ticks: Vec<Tick>,
@@ -41,7 +59,7 @@ impl PixelEvents {
         let mut bounds = Vec::new();
         reserve(&mut bounds, sensor.area() + 2)?;
         bounds.resize(sensor.area() + 2, 0);
-        Ok(Self { sensor, exposure: Span::default(), target: (0, 0), bounds, ticks: Vec::new() })
+        Ok(Self { sensor, exposure: Span::default(), target: (0, 0), serial: 1, bounds, ticks: Vec::new() })
     }
 
     pub fn reserve(&mut self, count: usize) -> Result<()> {
@@ -50,7 +68,7 @@ impl PixelEvents {
 
     /// Takes the events that fall in `exposure`, and gives their number. After an error it holds none.
     pub fn fill(&mut self, events: &[Event], exposure: Span) -> Result<usize> {
-        (self.exposure, self.target) = (exposure, (0, exposure.duration()));
+        (self.exposure, self.target, self.serial) = (exposure, (0, exposure.duration()), self.serial + 1);
         self.sort_by_pixel(events).inspect_err(|_| {
             (self.exposure, self.target) = Default::default();
             self.bounds.fill(0);
@@ -67,7 +85,7 @@ impl PixelEvents {
         let exposed = |chunk: &[Event], pixels: &mut [usize; CHUNK], ticks: &mut [Tick; CHUNK]| -> Result<usize> {
             let mut count = 0;
             for event in chunk.iter().filter(|event| exposure.contains(event.t)) {
-                (pixels[count], ticks[count]) = (event.pixel(sensor)?, Tick(event.tick(exposure)));
+                (pixels[count], ticks[count]) = (event.pixel(sensor)?, Tick::new(event, exposure));
                 count += 1;
             }
             Ok(count)
@@ -126,8 +144,11 @@ impl PixelEvents {
         self.exposure.duration()
     }
 
-    /// The target's ends, as times since the exposure began.
-    pub fn target(&self) -> (u64, u64) {
+    pub fn serial(&self) -> u64 {
+        self.serial
+    }
+
+    pub fn target(&self) -> Target {
         self.target
     }
 
@@ -138,10 +159,16 @@ impl PixelEvents {
         bounds.windows(2).enumerate().fold(0, |bits, (bit, ends)| bits | u64::from(ends[0] < ends[1]) << bit)
     }
 
+    /// The events of some pixels of a row, by pixel and then in time order.
+    #[inline(always)]
+    pub fn of_row(&self, y: usize, columns: Range<usize>) -> &[Tick] {
+        let bounds = &self.bounds[y * self.sensor.width..];
+        &self.ticks[bounds[columns.start] as usize..bounds[columns.end] as usize]
+    }
+
     /// A pixel's events, in time order.
     #[inline(always)]
     pub fn at(&self, y: usize, x: usize) -> &[Tick] {
-        let pixel = y * self.sensor.width + x;
-        &self.ticks[self.bounds[pixel] as usize..self.bounds[pixel + 1] as usize]
+        self.of_row(y, x..x + 1)
     }
 }

@@ -1,6 +1,7 @@
 //! Runs prepared kernels over the arena.
 
 use alloc::{vec, vec::Vec};
+use core::ops::Range;
 
 use super::{
     Cpu,
@@ -30,7 +31,9 @@ pub struct CpuExecutor {
     /// What such nodes also read, if anything.
     parameters: Parameters,
     packed_bytes: usize,
-    /// The plan's tensors, then scratch space.
+    /// For each node, where its windows keep what they need in the next run.
+    kept: Vec<Range<usize>>,
+    /// The plan's tensors, then what windows keep, then scratch space.
     arena: Arena,
     /// By stream, then by sample.
     streams: Vec<Vec<PixelEvents>>,
@@ -45,10 +48,17 @@ impl CpuExecutor {
         graph.check_homes()?;
         let zeros = vec![0.0; graph.filters().filter_map(|filter| Some(filter.home()?.1.len())).max().unwrap_or(0)];
         let (mut work, mut scratch, mut packed_bytes) = (Vec::new(), 0, 0);
+        let (mut kept, mut all_kept) = (Vec::new(), 0_usize);
         for node in graph.nodes() {
             let prepared = prepare(&cpu, graph, node, parameters, Homes::Zeros(&zeros))?;
             scratch = prepared.scratch(cpu.threads.count().max(1)).max(scratch);
             packed_bytes += if learns(node) { 0 } else { prepared.packed_bytes() };
+            let (start, shape) = (all_kept, graph.shape(node.output));
+            if let Work::Windows(step) = &prepared {
+                let windows = shape.batch * Windows::grid(shape, window_size(&cpu, &**step)).area();
+                all_kept = all_kept.saturating_add(windows.saturating_mul(step.footprint().kept));
+            }
+            kept.push(start..all_kept);
             work.push(Some(prepared).filter(|_| !learns(node)));
         }
         let fixed = graph.nodes().iter().filter(|node| learns(node)).flat_map(|node| node.op.filters());
@@ -56,14 +66,15 @@ impl CpuExecutor {
         let parameters = names.filter_map(|(name, _)| Some((name.clone(), parameters.get(&name)?.clone()))).collect();
 
         let plan = Plan::new(graph, tensor_blocks)?;
-        let mut arena = Arena::new(plan.size().saturating_add(scratch), cpu.allocate)?;
+        let mut arena = Arena::new(plan.size().saturating_add(all_kept).saturating_add(scratch), cpu.allocate)?;
         if cpu.poison {
             arena.blocks().fill(POISON);
+            arena.blocks()[plan.size()..][..all_kept].fill(Block::ZERO);
         }
         let samples =
             |stream: &Stream| (0..stream.shape().batch).map(|_| PixelEvents::new(stream.shape().size())).collect();
         let streams = graph.streams().iter().map(samples).collect::<Result<_>>()?;
-        Ok(Self { cpu, graph: graph.clone(), plan, work, parameters, packed_bytes, arena, streams })
+        Ok(Self { cpu, graph: graph.clone(), plan, work, parameters, packed_bytes, kept, arena, streams })
     }
 
     fn values(&mut self, tensor: Tensor) -> &mut [f32] {
@@ -92,8 +103,9 @@ impl CpuExecutor {
     }
 
     fn run_node(&mut self, index: usize) {
-        let Self { cpu, graph, plan, work, arena, streams, .. } = self;
+        let Self { cpu, graph, plan, work, kept, arena, streams, .. } = self;
         let (node, (tensors, scratch)) = (&graph.nodes()[index], arena.blocks().split_at_mut(plan.size()));
+        let (all_kept, scratch) = scratch.split_at_mut(kept.last().map_or(0, |last| last.end));
         let (inputs, mut outputs) = Inputs::around_outputs(graph, plan, node, tensors, streams);
         if cpu.poison && !node.op.updates() {
             outputs.iter_mut().for_each(|output| output.fill(POISON));
@@ -102,7 +114,9 @@ impl CpuExecutor {
         let [first, second, third] =
             outputs.map(|output| bytemuck::cast_slice_mut::<_, f32>(output).split_at_mut(counts.next().unwrap_or(0)));
         match work[index].as_ref().expect("the stage has been packed") {
-            Work::Windows(step) => run_windows(cpu, &**step, &inputs, first.0, scratch),
+            Work::Windows(step) => {
+                run_windows(cpu, &**step, &inputs, first.0, &mut all_kept[kept[index].clone()], scratch)
+            }
             Work::Tasks(job) => jobs::run(cpu, &**job, &inputs, [first.0, second.0, third.0], scratch),
         }
         let untouched = || [first.1, second.1, third.1].into_iter().flatten().all(|value| value.is_nan());
@@ -110,10 +124,21 @@ impl CpuExecutor {
     }
 }
 
-fn run_windows(cpu: &Cpu, step: &dyn Step, inputs: &Inputs<'_>, values: &mut [f32], scratch: &mut [Block]) {
-    let (footprint, largest) = (step.footprint(), cpu.largest_window);
-    let size = Size::new(footprint.window.width.min(largest.width), footprint.window.height.min(largest.height));
-    let windows = Windows::new(values, inputs.output_shape(0), size);
+fn window_size(cpu: &Cpu, step: &dyn Step) -> Size {
+    let (window, largest) = (step.footprint().window, cpu.largest_window);
+    Size::new(window.width.min(largest.width), window.height.min(largest.height))
+}
+
+fn run_windows(
+    cpu: &Cpu,
+    step: &dyn Step,
+    inputs: &Inputs<'_>,
+    values: &mut [f32],
+    kept: &mut [Block],
+    scratch: &mut [Block],
+) {
+    let (footprint, windows) =
+        (step.footprint(), Windows::new(values, kept, inputs.output_shape(0), window_size(cpu, step)));
     let workers = cpu.threads.count().clamp(1, windows.count());
     fork(&*cpu.threads, workers, &mut scratch[..workers * footprint.scratch], &|scratch| {
         windows.drain(workers, |window| {

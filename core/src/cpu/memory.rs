@@ -82,11 +82,18 @@ impl<'a> View<'a> {
 
     /// Copies part of a row, with each block of channels `plane` blocks after the one before.
     #[inline(always)]
-    pub fn copy_to_planes<S: Simd>(&self, simd: S, y: usize, columns: Range<usize>, to: &mut [Block], plane: usize) {
+    pub fn copy_to_planes<S: Simd>(
+        &self,
+        simd: S,
+        y: usize,
+        columns: Range<usize>,
+        to: &mut [S::Operand],
+        plane: usize,
+    ) {
         let values = self.from(y, columns.start);
         for b in 0..blocks_for(self.channels) {
             for (x, block) in to[b * plane..][..columns.len()].iter_mut().enumerate() {
-                *block = simd.block(simd.load_at(values, x * self.channels + b * LANES));
+                *block = simd.operand(simd.load_at(values, x * self.channels + b * LANES));
             }
         }
     }

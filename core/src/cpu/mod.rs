@@ -13,6 +13,7 @@ mod kernels;
 mod matrix;
 mod memory;
 mod outer;
+mod patch;
 mod prefetch;
 mod prepare;
 mod simd;
@@ -23,15 +24,16 @@ use alloc::{boxed::Box, sync::Arc};
 
 pub use convolver::Algorithm;
 pub use memory::Region;
-pub use simd::InstructionSet;
+pub use simd::{InstructionSet, Precision};
 pub use threads::Threads;
 
 use crate::{Backend, Executor, Graph, Parameters, Result, Size};
 
-/// Compiles graphs for this processor, in f32.
+/// Compiles graphs for this processor.
 #[derive(Clone)]
 pub struct Cpu {
     instruction_set: InstructionSet,
+    precision: Precision,
     threads: Arc<dyn Threads>,
     allocate: fn(usize) -> Option<Region>,
     algorithm: Option<Algorithm>,
@@ -46,10 +48,11 @@ impl Default for Cpu {
 }
 
 impl Cpu {
-    /// The fastest instruction set that the processor has, on the calling thread.
+    /// The fastest instruction set that the processor has, in f32 and on the calling thread.
     pub fn new() -> Self {
         Self {
-            instruction_set: InstructionSet::available().next().unwrap_or(InstructionSet::Portable),
+            instruction_set: InstructionSet::fastest(),
+            precision: Precision::F32,
             threads: Arc::new(threads::Serial),
             allocate: memory::from_heap,
             algorithm: None,
@@ -61,6 +64,11 @@ impl Cpu {
     /// Uses another instruction set. Compiling fails if the processor lacks it.
     pub fn instruction_set(self, instruction_set: InstructionSet) -> Self {
         Self { instruction_set, ..self }
+    }
+
+    /// Rounds the operands of products. Compiling fails if the instruction set [lacks](InstructionSet::has) the precision.
+    pub fn precision(self, precision: Precision) -> Self {
+        Self { precision, ..self }
     }
 
     /// Spreads each op over `threads`.

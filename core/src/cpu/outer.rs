@@ -1,9 +1,9 @@
 //! The product at the heart of every filter's gradient: `sums[input][output] += x[pixel][input] * dy[pixel][output]`.
 //!
 //! A tile of inputs by output blocks stays in registers over all pixels. For each pixel it loads the blocks of `dy`, and
-//! broadcasts each input.
+//! broadcasts each input. In bf16 a word holds two neighbouring pixels.
 
-use super::simd::{Block, LANES, Simd, blocks_for};
+use super::simd::{Block, LANES, Operand, Simd, blocks_for};
 use crate::Size;
 
 /// Pixels in scratch space: block `b` of the one at `y`, `x` is `blocks[b * plane + y * pitch + x]`.
@@ -13,54 +13,111 @@ pub struct Planes<'a> {
     pub pitch: usize,
     pub plane: usize,
     pub channels: usize,
+    pub size: Size,
 }
 
 impl<'a> Planes<'a> {
     /// One row of pixels.
-    pub fn row(blocks: &'a [Block], plane: usize, channels: usize) -> Self {
-        Self { blocks, pitch: 0, plane, channels }
+    #[inline(always)]
+    pub fn row(blocks: &'a [Block], plane: usize, channels: usize, width: usize) -> Self {
+        Self { blocks, pitch: 0, plane, channels, size: Size::new(width, 1) }
+    }
+
+    /// As many pixels, from `y`, `x` on.
+    #[inline(always)]
+    pub fn shifted(self, y: usize, x: usize) -> Self {
+        Self { blocks: &self.blocks[y * self.pitch + x..], ..self }
     }
 
     #[inline(always)]
-    fn line(&self, block: usize, y: usize, width: usize) -> &'a [Block] {
-        &self.blocks[block * self.plane + y * self.pitch..][..width]
+    fn line(&self, block: usize, y: usize) -> &'a [Block] {
+        &self.blocks[block * self.plane + y * self.pitch..][..self.size.width]
     }
-}
 
-/// Adds the products of `size` pixels to `sums`, which has a row of whole blocks for each channel of `x`.
-#[inline(always)]
-pub fn add_products<S: Simd>(simd: S, x: Planes<'_>, dy: Planes<'_>, size: Size, sums: &mut [Block]) {
-    let (outputs, widest) = (blocks_for(dy.channels), if S::REGISTERS >= 32 { 3 } else { 1 });
-    let (mut pass, width) = (Pass { x, dy, size, sums }, outputs.div_ceil(outputs.div_ceil(widest)));
-    for first in (0..outputs).step_by(width) {
-        match (S::REGISTERS, width.min(outputs - first)) {
-            (32.., 3) => pass.run::<S, 8, 3>(simd, first),
-            (32.., 2) => pass.run::<S, 8, 2>(simd, first),
-            (32.., _) if x.channels > 4 => pass.run::<S, 16, 1>(simd, first),
-            (8.., _) => pass.run::<S, 4, 1>(simd, first),
-            _ => pass.run::<S, 2, 1>(simd, first),
+    /// One row as the input of a matrix product, with the same distance between planes. Rounding takes `spare`.
+    #[inline(always)]
+    pub fn operands<S: Simd>(self, simd: S, spare: &'a mut [Block]) -> &'a [S::Operand] {
+        if S::Operand::PACKED == 1 {
+            return bytemuck::cast_slice(self.blocks);
         }
-    }
-}
-
-/// Adds `size` pixels to one row of sums: the gradient of a bias.
-#[inline(always)]
-pub fn add_pixels<S: Simd>(simd: S, dy: Planes<'_>, size: Size, sums: &mut [Block]) {
-    for (b, sum) in sums[..blocks_for(dy.channels)].iter_mut().enumerate() {
-        let mut total = simd.zero();
-        for y in 0..size.height {
-            for block in dy.line(b, y, size.width) {
-                total = simd.add(total, simd.load(block));
+        let operands = S::operands_mut(spare);
+        for b in 0..blocks_for(self.channels) {
+            for (operand, block) in operands[b * self.plane..].iter_mut().zip(self.line(b, 0)) {
+                *operand = simd.operand(simd.load(block));
             }
         }
-        *sum = simd.block(simd.add(simd.load(sum), total));
+        operands
+    }
+}
+
+/// Pixels in words, as a product reads them.
+#[derive(Clone, Copy)]
+pub struct Factor<'a, S>(S, Planes<'a>);
+
+impl<'a, S: Simd> Factor<'a, S> {
+    /// Pairing them takes `spare`, which needs no more room than they have.
+    #[inline(always)]
+    pub fn new(simd: S, pixels: Planes<'a>, spare: &'a mut [Block]) -> Self {
+        if S::Operand::PACKED == 1 {
+            return Self(simd, pixels);
+        }
+        let size = Size::new(pixels.size.width.div_ceil(2), pixels.size.height);
+        for b in 0..blocks_for(pixels.channels) {
+            for y in 0..size.height {
+                let ((pairs, odd), words) =
+                    (pixels.line(b, y).as_chunks(), &mut spare[b * size.area() + y * size.width..]);
+                for (word, [first, second]) in words.iter_mut().zip(pairs) {
+                    *word = simd.block(simd.pair(simd.load(first), simd.load(second)));
+                }
+                if let [last] = odd {
+                    words[pairs.len()] = simd.block(simd.pair(simd.load(last), simd.zero()));
+                }
+            }
+        }
+        Self(simd, Planes { blocks: spare, pitch: size.width, plane: size.area(), channels: pixels.channels, size })
+    }
+
+    /// Adds the pixels to one row of sums: the gradient of a bias.
+    #[inline(always)]
+    pub fn add_pixels(self, sums: &mut [Block]) {
+        let Self(simd, dy) = self;
+        let ones = simd.pair(simd.splat(1.0), simd.splat(1.0));
+        for (b, sum) in sums[..blocks_for(dy.channels)].iter_mut().enumerate() {
+            let mut total = simd.zero();
+            for y in 0..dy.size.height {
+                for block in dy.line(b, y) {
+                    total = simd.add(total, simd.dot_add(ones, simd.load(block), simd.splat(-0.0)));
+                }
+            }
+            *sum = simd.block(simd.add(simd.load(sum), total));
+        }
+    }
+}
+
+/// Adds the products of all pixels to `sums`, which has a row of whole blocks for each channel of `x`.
+#[inline(always)]
+pub fn add_products<S: Simd>(Factor(simd, x): Factor<'_, S>, Factor(_, dy): Factor<'_, S>, sums: &mut [Block]) {
+    let (outputs, widest) = (blocks_for(dy.channels), if S::REGISTERS >= 32 { 3 } else { 1 });
+    let (mut pass, width) = (Pass { x, dy, sums }, outputs.div_ceil(outputs.div_ceil(widest)));
+    for first in (0..outputs).step_by(width) {
+        if const { S::REGISTERS >= 32 } {
+            match width.min(outputs - first) {
+                3 => pass.run::<S, 8, 3>(simd, first),
+                2 => pass.run::<S, 8, 2>(simd, first),
+                _ if x.channels > 4 => pass.run::<S, 16, 1>(simd, first),
+                _ => pass.run::<S, 4, 1>(simd, first),
+            }
+        } else if const { S::REGISTERS >= 8 } {
+            pass.run::<S, 4, 1>(simd, first);
+        } else {
+            pass.run::<S, 2, 1>(simd, first);
+        }
     }
 }
 
 struct Pass<'a> {
     x: Planes<'a>,
     dy: Planes<'a>,
-    size: Size,
     sums: &'a mut [Block],
 }
 
@@ -85,18 +142,18 @@ impl Pass<'_> {
         first_input: usize,
         first_output: usize,
     ) {
-        let Size { width, height } = self.size;
+        let Size { width, height } = self.x.size;
         let mut sums = [[simd.zero(); WIDTH]; INPUTS];
         for y in 0..height {
-            let pixels = self.x.line(first_input / LANES, y, width);
-            let gradients: [_; WIDTH] = core::array::from_fn(|column| self.dy.line(first_output + column, y, width));
+            let pixels = self.x.line(first_input / LANES, y);
+            let gradients: [_; WIDTH] = core::array::from_fn(|column| &self.dy.line(first_output + column, y)[..width]);
             for x in 0..width {
                 let values = &pixels[x].0.as_chunks::<INPUTS>().0[first_input % LANES / INPUTS];
                 for input in 0..INPUTS {
                     for column in 0..WIDTH {
-                        sums[input][column] = simd.mul_add(
-                            simd.splat(values[input]),
+                        sums[input][column] = simd.dot_add(
                             simd.load(&gradients[column][x]),
+                            simd.splat(values[input]),
                             sums[input][column],
                         );
                     }

@@ -44,7 +44,7 @@ impl Prefetch {
     pub fn step<S: Simd>(&mut self, simd: S) {
         let mut lines = self.lines_per_step;
         for rows in &mut self.queue {
-            while lines > 0 && rows.count > 0 {
+            while lines > 0 && rows.count > 0 && rows.length > 0 {
                 let now = lines.min((rows.length - self.column).div_ceil(LANES));
                 for line in 0..now {
                     simd.prefetch(rows.start.wrapping_add(self.column + line * LANES));

@@ -3,7 +3,7 @@
 use alloc::{boxed::Box, format, vec::Vec};
 
 use super::{
-    Cpu,
+    Algorithm, Cpu,
     jobs::{self, Job},
     kernels::{self, Step},
     simd::{Block, Simd, WithSimd},
@@ -72,16 +72,22 @@ pub fn prepare(cpu: &Cpu, graph: &Graph, node: &Node, parameters: &Parameters, h
         parameters,
         homes,
     };
-    cpu.instruction_set.dispatch(&setup).ok_or_else(|| Error::Unsupported(format!("{:?}", cpu.instruction_set)))?
+    let Cpu { instruction_set, precision, .. } = cpu;
+    let lacking = || Error::Unsupported(format!("{instruction_set:?} in {precision:?}"));
+    instruction_set.dispatch(*precision, &setup).ok_or_else(lacking)?
 }
 
 impl WithSimd for &Setup<'_> {
     type Output = Result<Work>;
 
     fn with<S: Simd>(self, simd: S) -> Result<Work> {
+        // Kernels with no product in bf16 are compiled once for both precisions.
         macro_rules! work {
             ($kind:ident, $kernel:expr) => {
-                Work::$kind(Box::new((simd, $kernel)))
+                work!($kind, simd.single(), $kernel)
+            };
+            ($kind:ident, $simd:expr, $kernel:expr) => {
+                Work::$kind(Box::new(($simd, $kernel)))
             };
         }
         Ok(match self.op {
@@ -89,19 +95,24 @@ impl WithSimd for &Setup<'_> {
             Op::Conv(op @ Conv { source: Source::Eger(eger), .. }) => {
                 work!(Windows, kernels::sparse_conv::SparseConv::new(op, *eger, self)?)
             }
-            Op::Conv(op) => work!(Windows, kernels::conv::DenseConv::new::<S>(op, self)?),
+            Op::Conv(op) => work!(Windows, simd, kernels::conv::DenseConv::new::<S>(op, self)?),
             Op::ConvGradient(op @ ConvGradient { events: Some(eger), .. }) => {
                 work!(Tasks, jobs::sparse_conv_gradient::SparseConvGradient::new(op, *eger, self))
             }
-            Op::ConvGradient(op) => work!(Tasks, jobs::conv_gradient::DenseConvGradient::new(op, self)),
-            Op::Deform(op) => work!(Windows, kernels::deform::DeformKernel::new::<S>(op, self)?),
-            Op::DeformGradient(op) => work!(Tasks, jobs::deform_gradient::DeformGradientJob::new::<S>(op, self)?),
+            Op::ConvGradient(op) => {
+                match Algorithm::tile_for::<S>(&op.filter, self.inputs[0].size(), self.cpu.algorithm) {
+                    1 => work!(Tasks, simd, jobs::conv_gradient::DenseConvGradient::new(op, self)),
+                    tile => work!(Tasks, jobs::winograd_gradient::WinogradGradient::new(&op.filter, tile, self)),
+                }
+            }
+            Op::Deform(op) => work!(Windows, simd, kernels::deform::DeformKernel::new::<S>(op, self)?),
+            Op::DeformGradient(op) => work!(Tasks, simd, jobs::deform_gradient::DeformGradientJob::new::<S>(op, self)?),
             Op::Edi(op) => work!(Windows, kernels::edi::EdiKernel(*op)),
             Op::Eger(op) => work!(Windows, kernels::eger::EgerKernel(*op, self.output)),
             Op::Excerpt(op) => work!(Tasks, jobs::excerpt::ExcerptJob::new(*op, self)),
-            Op::Implicit(op) => work!(Windows, kernels::implicit::ImplicitKernel::new::<S>(op, self)?),
+            Op::Implicit(op) => work!(Windows, simd, kernels::implicit::ImplicitKernel::new::<S>(op, self)?),
             Op::ImplicitGradient(op) => {
-                work!(Tasks, jobs::implicit_gradient::ImplicitGradientJob::new::<S>(&op.0, self)?)
+                work!(Tasks, simd, jobs::implicit_gradient::ImplicitGradientJob::new::<S>(&op.0, self)?)
             }
             Op::Map(op) => {
                 work!(Windows, kernels::map::MapKernel(*op, self.output, self.inputs.last() != Some(&self.output)))

@@ -8,7 +8,7 @@ use core::{
     sync::atomic::{AtomicUsize, Ordering},
 };
 
-use super::prefetch::Rows;
+use super::{prefetch::Rows, simd::Block};
 use crate::{Shape, Size};
 
 /// A rectangle of pixels.
@@ -35,6 +35,7 @@ impl Area {
 /// Sole access to one rectangle of one sample of a tensor.
 pub struct Window<'a> {
     tensor: &'a Windows<'a>,
+    index: usize,
     sample: usize,
     area: Area,
 }
@@ -69,20 +70,37 @@ impl Window<'_> {
         }
     }
 
+    /// The blocks that this window keeps from one run to the next.
+    #[inline(always)]
+    pub fn kept(&mut self) -> &mut [Block] {
+        let (blocks, share) = self.tensor.kept;
+        // SAFETY: there is a share for each index, and each index is claimed once.
+        unsafe { core::slice::from_raw_parts_mut(blocks.add(self.index * share), share) }
+    }
+
     /// The window's part of row `y` of the sample.
     #[inline(always)]
     pub fn row(&mut self, y: usize) -> &mut [f32] {
-        assert!(self.area.rows.contains(&y));
-        let (start, channels) = (self.start(y), self.channels());
+        self.rows_from(y).next().expect("the row is in the window")
+    }
+
+    /// Its part of each row from `first` on.
+    #[inline(always)]
+    pub fn rows_from(&mut self, first: usize) -> impl Iterator<Item = &mut [f32]> {
+        assert!(self.area.rows.start <= first);
+        let length = self.area.columns.len() * self.channels();
         // SAFETY: `Windows::new` checked that the values fill the shape, and the area lies within that shape. No other
-        // window overlaps it, as each index is claimed once. `&mut self` keeps two rows from being out at once.
-        unsafe { core::slice::from_raw_parts_mut(self.tensor.values.add(start), self.area.columns.len() * channels) }
+        // window overlaps it, as each index is claimed once. `&mut self` keeps a row from being out twice.
+        (first..self.area.rows.end)
+            .map(move |y| unsafe { core::slice::from_raw_parts_mut(self.tensor.values.add(self.start(y)), length) })
     }
 }
 
 /// A tensor cut into a grid of windows.
 pub struct Windows<'a> {
     values: *mut f32,
+    /// With the length of each window's share.
+    kept: (*mut Block, usize),
     shape: Shape,
     size: Size,
     grid: Size,
@@ -94,11 +112,17 @@ pub struct Windows<'a> {
 unsafe impl Sync for Windows<'_> {}
 
 impl<'a> Windows<'a> {
-    /// Cuts `values` into windows of `size`, or less at the right and bottom edges.
-    pub fn new(values: &'a mut [f32], shape: Shape, size: Size) -> Self {
+    /// Cuts `values` into windows of `size`, or less at the right and bottom edges. Each has an equal share of `kept`.
+    pub fn new(values: &'a mut [f32], kept: &'a mut [Block], shape: Shape, size: Size) -> Self {
         assert_eq!(values.len(), shape.elements());
-        let grid = Size::new(shape.width.div_ceil(size.width), shape.height.div_ceil(size.height));
-        Self { values: values.as_mut_ptr(), shape, size, grid, claimed: AtomicUsize::new(0), borrow: PhantomData }
+        let (values, grid) = (values.as_mut_ptr(), Self::grid(shape, size));
+        let kept = (kept.as_mut_ptr(), kept.len() / (shape.batch * grid.area()));
+        Self { values, kept, shape, size, grid, claimed: AtomicUsize::new(0), borrow: PhantomData }
+    }
+
+    /// The windows of one sample.
+    pub fn grid(shape: Shape, size: Size) -> Size {
+        Size::new(shape.width.div_ceil(size.width), shape.height.div_ceil(size.height))
     }
 
     pub fn count(&self) -> usize {
@@ -116,7 +140,7 @@ impl<'a> Windows<'a> {
                 let (y, x) = (cell / self.grid.width * self.size.height, cell % self.grid.width * self.size.width);
                 let rows = y..(y + self.size.height).min(self.shape.height);
                 let columns = x..(x + self.size.width).min(self.shape.width);
-                visit(&mut Window { tensor: self, sample, area: Area { rows, columns } });
+                visit(&mut Window { tensor: self, index, sample, area: Area { rows, columns } });
             }
         }
     }

@@ -1,4 +1,5 @@
 use alloc::{format, vec, vec::Vec};
+use core::ops::Range;
 
 use super::Inferred;
 use crate::{Shape, Size};
@@ -92,6 +93,13 @@ impl Taps {
     #[inline(always)]
     pub fn of(&self, output: usize) -> (usize, &[f32]) {
         (self.firsts[output], &self.weights[output * self.width..][..self.width])
+    }
+
+    /// The same for each of `outputs`.
+    #[inline(always)]
+    pub(crate) fn of_each(&self, outputs: Range<usize>) -> impl Iterator<Item = (usize, &[f32])> {
+        let weights = self.weights[outputs.start * self.width..].chunks_exact(self.width);
+        self.firsts[outputs].iter().copied().zip(weights)
     }
 
     /// Samples `kernel` at the inputs within `reach` of each output's centre, and normalises it.

@@ -8,7 +8,7 @@ use super::{
 
 pub fn deform_gradient(context: Context<'_>, filter: &Filter, [input, field, gradient]: [&Array; 3]) -> Vec<Array> {
     let (input, gradient, layer, taps) =
-        (context.operand(input), context.operand(gradient), context.layer(filter), filter.taps());
+        (context.features(input), context.operand(gradient), context.layer(filter), filter.taps());
     let [mut of_input, mut of_field, mut of_filter] = [input.shape, field.shape, filter.matrix()].map(Sums::new);
     for [n, y, x, _] in indices(input.shape.with_channels(1)) {
         let (field, gradient) = (field.pixel(n, y as i64, x as i64), gradient.pixel(n, y as i64, x as i64));

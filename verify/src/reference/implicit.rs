@@ -56,9 +56,9 @@ pub fn blend(corners: &[Corner; 4], values: impl Fn(&Corner) -> Vec<Ball>) -> Ve
 
 impl<'a> Sampler<'a> {
     pub fn new(context: Context<'_>, op: &'a Implicit, coarse: &Array, fine: &Array) -> Self {
-        let geometry = Context { rounding: Rounding::SUMS, ..context }.layer(&op.geometry);
+        let geometry = context.with(Rounding::SUMS).layer(&op.geometry);
         let layers = op.layers.iter().map(|layer| context.layer(layer)).collect();
-        Self { op, coarse: context.operand(coarse), fine: context.operand(fine), geometry, layers }
+        Self { op, coarse: context.features(coarse), fine: context.features(fine), geometry, layers }
     }
 
     pub fn corners(&self, [n, y, x, _]: [usize; 4]) -> [Corner; 4] {

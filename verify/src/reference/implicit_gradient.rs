@@ -31,7 +31,9 @@ pub fn implicit_gradient(context: Context<'_>, op: &Implicit, [coarse, fine, gra
             for (index, input) in corner.activations[..last].iter().enumerate().rev() {
                 gradient = gated(back_through(&mut of_filters, index, input, &gradient), input);
             }
-            of_filters.add_to_matrix(0, &op.geometry, [&stored(&corner.geometry)[..]].into_iter(), &stored(&gradient));
+            let [geometry, of_first] = [&corner.geometry[..], &gradient]
+                .map(|values| Vec::from_iter(values.iter().map(|&ball| context.rounding.of_tensors().stored(ball))));
+            of_filters.add_to_matrix(0, &op.geometry, [&geometry[..]].into_iter(), &of_first);
             for (channel, &ball) in gradient.iter().enumerate() {
                 of_coarse.add([n, corner.coarse[0], corner.coarse[1], channel], ball, Ball::exact(1.0));
                 of_fine.add([n, corner.fine[0], corner.fine[1], channel], ball, Ball::exact(1.0));

@@ -31,6 +31,14 @@ impl Layer {
         self.weights[output][input][tap]
     }
 
+    /// The largest magnitude among an output's weights and bias.
+    pub fn largest(&self, output: usize) -> f64 {
+        self.weights[output]
+            .iter()
+            .flatten()
+            .fold(self.biases[output].abs().into(), |max, weight| weight.abs().max(max))
+    }
+
     /// All outputs of a layer with one tap, for inputs that are stored first.
     pub fn linear(&self, x: &[Ball]) -> Vec<Ball> {
         let x: Vec<_> = x.iter().map(|&ball| self.rounding.stored(ball)).collect();

@@ -125,9 +125,18 @@ impl<'a> Context<'a> {
         features.map(|ball| self.rounding.stored(ball))
     }
 
+    /// Features that are read for anything else.
+    fn features(self, features: &Array) -> Array {
+        self.with(self.rounding.of_tensors()).operand(features)
+    }
+
+    fn with(self, rounding: Rounding) -> Self {
+        Self { rounding, ..self }
+    }
+
     /// A tensor that a back end may keep at its own precision or in f32.
     fn maybe_stored(self, tensor: &Array) -> Array {
-        tensor.map(|ball| self.rounding.maybe_stored(ball))
+        tensor.map(|ball| self.rounding.of_tensors().maybe_stored(ball))
     }
 
     fn exposures(self, stream: Stream) -> &'a [crate::Exposure] {
@@ -145,7 +154,8 @@ impl<'a> Context<'a> {
             }
             Op::ConvGradient(op) => {
                 let source = op.events.map_or_else(|| inputs[0].clone(), |op| eger::eger(self, op));
-                return vec![conv_gradient::conv_gradient(self, &op.filter, &source, inputs[inputs.len() - 1])];
+                let context = if op.events.is_some() { self.with(self.rounding.of_tensors()) } else { self };
+                return vec![conv_gradient::conv_gradient(context, &op.filter, &source, inputs[inputs.len() - 1])];
             }
             Op::DeformGradient(op) => return deform_gradient::deform_gradient(self, &op.filter, three()),
             Op::ImplicitGradient(op) => return implicit_gradient::implicit_gradient(self, &op.0, three()),
@@ -155,13 +165,13 @@ impl<'a> Context<'a> {
                 let mut result = match source {
                     Source::Tensor => conv::conv(self, filter, inputs[0]),
                     Source::Resampled(op) => conv::conv(self, filter, &resample::resample(op, &stored(0))),
-                    Source::Eger(op) => conv::conv(self, filter, &eger::eger(self, *op)),
+                    Source::Eger(op) => conv::sparse_conv(self, filter, &eger::eger(self, *op)),
                 };
                 if let Some(function) = activation {
                     result = map::map(Map::Unary(*function), &[&result]);
                 }
                 if *skip {
-                    map::map(Map::Binary(Binary::Add), &[&result, &self.operand(inputs[inputs.len() - 1])])
+                    map::map(Map::Binary(Binary::Add), &[&result, &self.features(inputs[inputs.len() - 1])])
                 } else {
                     result
                 }

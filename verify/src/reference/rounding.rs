@@ -20,8 +20,10 @@ pub struct Rounding {
     pub reach: usize,
     /// How much the transforms magnify rounding.
     pub growth: f64,
-    /// How features and weights are stored.
+    /// How the operands of products are rounded.
     pub precision: Precision,
+    /// The CPU's algorithm. The CPU stores every tensor in f32, and a GPU, which has none, may store them at `precision`.
+    pub algorithm: Option<Algorithm>,
 }
 
 impl Rounding {
@@ -30,15 +32,30 @@ impl Rounding {
 
     /// That of a precision.
     pub const fn at(precision: Precision) -> Self {
-        Self { reach: 0, growth: 0.0, precision }
+        Self { reach: 0, growth: 0.0, precision, algorithm: None }
     }
 
     /// That of one of the CPU's algorithms.
     pub fn of(algorithm: Algorithm) -> Self {
-        match algorithm {
-            Algorithm::Direct => Self::SUMS,
-            Algorithm::Winograd6 => Self { reach: 4, growth: 128.0, ..Self::SUMS },
-            Algorithm::Winograd8 => Self { reach: 6, growth: 1024.0, ..Self::SUMS },
+        let (reach, growth) = match algorithm {
+            Algorithm::Direct => (0, 0.0),
+            Algorithm::Winograd6 => (4, 128.0),
+            Algorithm::Winograd8 => (6, 1024.0),
+            Algorithm::Winograd10 => (7, 12288.0),
+        };
+        Self { reach, growth, algorithm: Some(algorithm), ..Self::SUMS }
+    }
+
+    /// That of the tensors between ops, and of whatever else is not a matrix product.
+    pub(super) fn of_tensors(self) -> Self {
+        if self.algorithm.is_some() { Self::SUMS } else { self }
+    }
+
+    /// That of a dense convolution, or of its filter's gradient. Winograd's method is f32 at any precision.
+    pub(super) fn of_filter(self, side: usize) -> Self {
+        match self.algorithm.map(|algorithm| algorithm.tile(side)) {
+            Some(Some(2..)) => Self { precision: Precision::F32, ..self },
+            _ => Self { reach: 0, growth: 0.0, ..self },
         }
     }
 
@@ -48,7 +65,7 @@ impl Rounding {
 
     /// The error of each addition in a layer's sums. Tensor cores truncate, which costs twice what rounding does.
     pub(super) fn sum_unit(self) -> f64 {
-        if self.is_single() { UNIT } else { 2.0 * UNIT }
+        if self.of_tensors().is_single() { UNIT } else { 2.0 * UNIT }
     }
 
     /// A value that has been stored. Unless the ball holds a tie, the result is exact.
@@ -68,7 +85,8 @@ impl Rounding {
         Ball { error: ball.error.max((stored.value - ball.value).abs() + stored.error), ..ball }
     }
 
-    /// A bilinear sample, from weights and stored values. In 16 bits, the weights and each of four sums are rounded.
+    /// A bilinear sample, from weights and stored values. In 16 bits, the weights are rounded, and on a GPU each of four sums.
+    /// The CPU rounds only the last.
     pub(super) fn blend(self, pairs: impl Iterator<Item = (Ball, Ball)> + Clone) -> Ball {
         let sum = Ball::dot(pairs.clone());
         let (unit, smallest) = match self.precision {
@@ -82,6 +100,11 @@ impl Rounding {
             return sum;
         }
         let underflow: f64 = pairs.map(|(_, value)| smallest * (1.0 + value.magnitude())).sum();
-        Ball { error: sum.error + ((1.0 + unit).powi(5) - 1.0) * magnitude + underflow, ..sum }
+        Ball {
+            error: sum.error
+                + ((1.0 + unit).powi(if self.algorithm.is_some() { 2 } else { 5 }) - 1.0) * magnitude
+                + underflow,
+            ..sum
+        }
     }
 }

@@ -203,10 +203,8 @@ fn second_stage_interpreted() {
 /// these add in squares. About that share of the ReLUs and of L1's signs then flips. Each that does changes its whole
 /// term of a gradient, so the gradient's L2 error is the root of the share.
 ///
-/// The golden gradients are only a few projections, so the whole ones come from the CPU, which `first_stage` checks.
-#[test]
-#[ignore = "slow; .ci/run runs it"]
-fn first_stage_interpreted_in_bf16() {
+/// The golden gradients are only a few projections, so the whole ones come from the CPU in f32, which `first_stage` checks.
+fn first_stage_holds_in_bf16(gpu: Option<Arc<dyn driver::Device>>) {
     let (case, drift) = (&cases().training[0], 0.5_f64.powi(8) * f64::sqrt(2.0 * 25.0));
     let step = |precision, gpu| {
         let start = Progress { parameters: weights(case.seed), ..Progress::default() };
@@ -215,7 +213,7 @@ fn first_stage_interpreted_in_bf16() {
         (losses, learner.progress().unwrap().moments[0].clone())
     };
     let (_, expected) = step(Precision::F32, None);
-    let (losses, moments) = step(Precision::Bf16, Some(Arc::new(Interpreter::ampere())));
+    let (losses, moments) = step(Precision::Bf16, gpu);
     for (found, expected) in [losses.brightness, losses.structure].into_iter().zip(&case.losses_before_each_step[0]) {
         let error = f64::from(found / expected - 1.0).abs();
         println!("bf16: a loss is off by {error:.1e}");
@@ -225,4 +223,17 @@ fn first_stage_interpreted_in_bf16() {
     let (error, name) = errors.max_by(|a, b| a.0.total_cmp(&b.0)).unwrap();
     println!("bf16: the worst gradient, of {name}, is off by {error:.1e}");
     assert!(error <= drift.sqrt());
+}
+
+#[test]
+fn first_stage_in_bf16_where_the_processor_has_it() {
+    if config().precision(Precision::Bf16).cpu_precision(true).is_ok() {
+        first_stage_holds_in_bf16(None);
+    }
+}
+
+#[test]
+#[ignore = "slow; .ci/run runs it"]
+fn first_stage_interpreted_in_bf16() {
+    first_stage_holds_in_bf16(Some(Arc::new(Interpreter::ampere())));
 }

@@ -2,13 +2,14 @@
 
 use alloc::vec::Vec;
 
-use super::{Layout, Tile, Weights};
+use super::{Tile, Weights};
 use crate::{
     Size,
     cpu::{
         matrix::{Matrix, Product, Run, runs},
+        patch::Patch,
         prefetch::{Prefetch, Rows},
-        simd::{Block, Simd, blocks_for},
+        simd::{Simd, blocks_for},
     },
 };
 
@@ -23,14 +24,13 @@ impl Direct {
         Size::new(image.width.min(96), image.height.min(side))
     }
 
-    pub fn new<S: Simd>(weights: &Weights<'_>, Layout { pitch, plane }: Layout) -> Self {
+    pub fn new<S: Simd>(weights: &Weights<'_>, Patch { pitch, plane, .. }: Patch) -> Self {
         let (side, taps, channels) = (weights.filter.side(), weights.filter.taps(), weights.filter.inputs());
         let weight = |block, input| weights.tap(block, input % channels, input / channels);
+        let runs = Vec::from_iter((0..taps).flat_map(|tap| runs(channels, tap / side * pitch + tap % side, plane)));
         Self {
-            matrix: Matrix::from_blocks::<S>(taps * channels, blocks_for(weights.filter.outputs()), weight, |b| {
-                weights.bias(b)
-            }),
-            runs: (0..taps).flat_map(|tap| runs(channels, tap / side * pitch + tap % side, plane)).collect(),
+            matrix: Matrix::new::<S>(&runs, blocks_for(weights.filter.outputs()), weight, |b| weights.bias(b)),
+            runs,
         }
     }
 
@@ -42,8 +42,8 @@ impl Direct {
     pub fn apply<S: Simd>(
         &self,
         simd: S,
-        patch: &[Block],
-        layout: Layout,
+        patch: &[S::Operand],
+        layout: Patch,
         size: Size,
         tile: &mut Tile<'_>,
         ahead: [Rows; 3],

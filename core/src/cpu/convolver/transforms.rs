@@ -18,19 +18,20 @@ const fn pairs(points: usize) -> &'static [f32] {
     match points {
         6 => &[0.625, 1.5],
         8 => &[0.5, 1.0, 2.0],
-        _ => panic!("there are transforms on 6 and 8 points"),
+        10 => &[0.4375, 0.75, 1.25, 2.5],
+        _ => panic!("there are transforms on 6, 8 and 10 points"),
     }
 }
 
 /// For each pair, and last for none: the coefficients of the product of `z - p^2` over the other pairs, lowest first.
-const fn products(pairs: &[f32]) -> [[f32; 4]; 4] {
-    let mut products = [[1.0, 0.0, 0.0, 0.0]; 4];
+const fn products(pairs: &[f32]) -> [[f32; 5]; 5] {
+    let mut products = [[1.0, 0.0, 0.0, 0.0, 0.0]; 5];
     let mut step = 0;
-    while step < 4 * pairs.len() {
+    while step < 5 * pairs.len() {
         let (without, pair) = (step / pairs.len(), step % pairs.len());
         if pair != without {
-            let ([a, b, c, d], square) = (products[without], pairs[pair] * pairs[pair]);
-            products[without] = [-square * a, a - square * b, b - square * c, c - square * d];
+            let ([a, b, c, d, e], square) = (products[without], pairs[pair] * pairs[pair]);
+            products[without] = [-square * a, a - square * b, b - square * c, c - square * d, d - square * e];
         }
         step += 1;
     }
@@ -52,8 +53,8 @@ fn alternate<S: Simd>(simd: S, inputs: &[S::Vector], first: usize, coefficients:
 pub fn input<S: Simd, const N: usize>(simd: S, inputs: [S::Vector; N]) -> [S::Vector; N] {
     let (pairs, products) = const { (pairs(N), products(pairs(N))) };
     let mut values = inputs;
-    values[0] = alternate(simd, &inputs, 0, &products[3][..pairs.len()]);
-    values[N - 1] = alternate(simd, &inputs, 1, &products[3][..pairs.len()]);
+    values[0] = alternate(simd, &inputs, 0, &products[4][..pairs.len()]);
+    values[N - 1] = alternate(simd, &inputs, 1, &products[4][..pairs.len()]);
     for pair in 0..pairs.len() {
         let even = alternate(simd, &inputs, 2, &products[pair][..pairs.len() - 1]);
         let odd = alternate(simd, &inputs, 1, &products[pair][..pairs.len() - 1]);
@@ -78,6 +79,24 @@ pub fn output<S: Simd, const N: usize, const M: usize>(simd: S, products: [S::Ve
         }
     }
     outputs
+}
+
+/// The transpose of [`output`]: the gradient of the products at the points, from that of the `M` outputs.
+#[inline(always)]
+pub fn gradient<S: Simd, const N: usize, const M: usize>(simd: S, outputs: [S::Vector; M]) -> [S::Vector; N] {
+    let mut values = [outputs[0]; N];
+    values[N - 1] = outputs[M - 1];
+    for (pair, &point) in const { pairs(N) }.iter().enumerate() {
+        let (mut parts, mut power) = ([outputs[0], outputs[1]], 1.0);
+        for k in (2..M).step_by(2) {
+            power *= point * point;
+            parts[0] = simd.mul_add(simd.splat(power), outputs[k], parts[0]);
+            parts[1] = simd.mul_add(simd.splat(power), outputs[k + 1], parts[1]);
+        }
+        values[1 + 2 * pair] = simd.mul_add(simd.splat(point), parts[1], parts[0]);
+        values[2 + 2 * pair] = simd.mul_add(simd.splat(-point), parts[1], parts[0]);
+    }
+    values
 }
 
 /// The weight of `tap` out of `side` in the filter's value at one of `points` points.

@@ -1,13 +1,14 @@
-//! The gradient of a filter: for each window and tap, the outer product of the shifted patch and the gradient.
+//! The gradient of a filter by the definition: for each window and tap, the outer product of the shifted patch and the gradient.
 
 use super::{
     Division, Task, Tasks,
-    patch::{Bands, Patch},
+    bands::{Bands, Surroundings},
 };
 use crate::{
     cpu::{
         inputs::Inputs,
-        outer::{Planes, add_pixels, add_products},
+        memory::take,
+        outer::{Factor, add_products},
         prepare::Setup,
         simd::{Simd, blocks_for},
     },
@@ -21,7 +22,7 @@ pub struct DenseConvGradient {
     filter: Filter,
     bands: Bands,
     /// Of what was convolved, and of the gradient.
-    patches: [Patch; 2],
+    patches: [Surroundings; 2],
     tasks: usize,
 }
 
@@ -36,24 +37,25 @@ impl DenseConvGradient {
 
 impl Tasks for DenseConvGradient {
     fn division(&self) -> Division {
-        let scratch = self.patches.iter().map(|patch| patch.blocks()).sum();
+        let scratch = self.patches.iter().map(|patch| 2 * patch.blocks()).sum();
         Division::new(self.bands.count(), self.tasks).summing(self.filter.matrix()).with_scratch(scratch)
     }
 
     #[inline(always)]
-    fn compute<S: Simd>(&self, simd: S, inputs: &Inputs<'_>, task: Task<'_>) {
+    fn compute<S: Simd>(&self, simd: S, inputs: &Inputs<'_>, mut task: Task<'_>) {
         let (side, tap_blocks) = (self.filter.side(), self.filter.inputs() * blocks_for(self.filter.outputs()));
         let (weights, bias) = task.sums.split_at_mut(self.filter.taps() * tap_blocks);
-        let (x_blocks, dy_blocks) = task.scratch.split_at_mut(self.patches[0].blocks());
+        let [[x_blocks, x_spare], [dy_blocks, dy_spare]] =
+            self.patches.map(|patch| [(); 2].map(|()| take(&mut task.scratch, patch.blocks())));
         for (sample, area) in self.bands.windows(task.units) {
             let x = self.patches[0].fill(simd, inputs.sample(0, sample), &area, x_blocks);
-            let dy = self.patches[1].fill(simd, inputs.sample(1, sample), &area, dy_blocks);
+            let dy =
+                Factor::new(simd, self.patches[1].fill(simd, inputs.sample(1, sample), &area, dy_blocks), dy_spare);
             for (tap, sums) in weights.chunks_mut(tap_blocks).enumerate() {
-                let shifted = Planes { blocks: &x.blocks[tap / side * x.pitch + tap % side..], ..x };
-                add_products(simd, shifted, dy, area.size(), sums);
+                add_products(Factor::new(simd, x.shifted(tap / side, tap % side), x_spare), dy, sums);
             }
             if self.filter.is_biased() {
-                add_pixels(simd, dy, area.size(), bias);
+                dy.add_pixels(bias);
             }
         }
     }

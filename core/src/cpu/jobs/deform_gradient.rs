@@ -8,13 +8,13 @@ use alloc::vec::Vec;
 
 use super::{Division, Task, Tasks};
 use crate::{
-    Result, Shape, Size,
+    Result, Shape,
     cpu::{
         inputs::Inputs,
         kernels::field::{Axis, Field, Neighbourhood},
         matrix::{Matrix, Product, Run, padded_rows, runs},
         memory::{View, take},
-        outer::{Planes, add_pixels, add_products},
+        outer::{Factor, Planes, add_products},
         prepare::Setup,
         simd::{Block, LANES, Simd, blocks_for, math},
     },
@@ -51,18 +51,20 @@ impl DeformGradientJob {
         let weight = |block: usize, output| {
             Block::gather(block % blocks, channels, |input| values.weight(output, input, block / blocks))
         };
-        let matrix = Matrix::from_blocks::<S>(filter.outputs(), filter.taps() * blocks, weight, |_| Block::ZERO);
-        let runs = runs(filter.outputs(), 0, PITCH).collect();
+        let runs = Vec::from_iter(runs(filter.outputs(), 0, PITCH));
+        let matrix = Matrix::new::<S>(&runs, filter.taps() * blocks, weight, |_| Block::ZERO);
         Ok(Self { field: Field::new(filter.side()), filter, image: setup.inputs[0], matrix, runs })
     }
 
-    /// The sizes of a group's gradient, samples and field, and of one pixel's gradient of the field.
-    fn buffers(&self) -> [usize; 4] {
+    /// The sizes of a group's gradient, samples and field, of one pixel's gradient of the field, and of two factors.
+    fn buffers(&self) -> [usize; 6] {
         [
             self.runs.len() * PITCH,
             self.matrix.output_blocks() * PITCH,
             GROUP * self.field.blocks() + 1,
             3 * self.field.grid.len(),
+            blocks_for(self.filter.inputs()) * PITCH,
+            self.runs.len() * PITCH,
         ]
     }
 
@@ -189,7 +191,7 @@ impl Tasks for DeformGradientJob {
     #[inline(always)]
     fn compute<S: Simd>(&self, simd: S, inputs: &Inputs<'_>, task: Task<'_>) {
         let Task { units, pieces: [image_gradients, field_gradients, _], sums, mut scratch } = task;
-        let [dy, samples, fields, results] = self.buffers().map(|count| take(&mut scratch, count));
+        let [dy, samples, fields, results, x_spare, dy_spare] = self.buffers().map(|count| take(&mut scratch, count));
         let (size, channels, taps) = (self.image.size(), self.image.channels, self.filter.taps());
         let tap_blocks = channels * self.runs.len();
         let (weights, bias) = sums.split_at_mut(taps * tap_blocks);
@@ -200,8 +202,10 @@ impl Tasks for DeformGradientJob {
             image_gradient.fill(0.0);
             for y in 0..size.height {
                 for columns in (0..size.width).step_by(group).map(|left| left..size.width.min(left + group)) {
-                    gradient.copy_to_planes(simd, y, columns.clone(), dy, PITCH);
-                    self.matrix.apply(simd, dy, &self.runs, columns.len(), Product::planar(samples, PITCH));
+                    gradient.copy_to_planes(simd.single(), y, columns.clone(), dy, PITCH);
+                    let dy = Planes::row(dy, PITCH, self.filter.outputs(), columns.len());
+                    let product = Product::planar(samples, PITCH);
+                    self.matrix.apply(simd, dy.operands(simd, dy_spare), &self.runs, columns.len(), product);
                     let fields = self.field.reorder(simd, field.from(y, columns.start), columns.len(), fields);
                     for ((row, x), field_gradient) in columns.clone().enumerate().zip(&mut field_gradients) {
                         let mut pixel = Pixel { image, image_gradient, samples: &mut samples[row..] };
@@ -230,14 +234,18 @@ impl Tasks for DeformGradientJob {
                         }
                         self.field.restore(results, field_gradient);
                     }
-                    let (dy, pixels) = (Planes::row(dy, PITCH, self.filter.outputs()), Size::new(columns.len(), 1));
+                    let dy = Factor::new(simd, dy, dy_spare);
                     for (sums, samples) in
                         weights.chunks_mut(tap_blocks).zip(samples.chunks(blocks_for(channels) * PITCH))
                     {
-                        add_products(simd, Planes::row(samples, PITCH, channels), dy, pixels, sums);
+                        add_products(
+                            Factor::new(simd, Planes::row(samples, PITCH, channels, columns.len()), x_spare),
+                            dy,
+                            sums,
+                        );
                     }
                     if self.filter.is_biased() {
-                        add_pixels(simd, dy, pixels, bias);
+                        dy.add_pixels(bias);
                     }
                 }
             }

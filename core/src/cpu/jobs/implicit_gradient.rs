@@ -7,12 +7,12 @@ use core::ops::Range;
 
 use super::{Division, Task, Tasks};
 use crate::{
-    Result, Shape, Size,
+    Result, Shape,
     cpu::{
         inputs::Inputs,
         kernels::implicit::{Corner, ImplicitKernel, PITCH, WIDTH},
-        matrix::{Matrix, Product},
-        outer::{Planes, add_pixels, add_products},
+        matrix::{Finish, Matrix, Product},
+        outer::{Factor, Planes, add_products},
         prepare::Setup,
         simd::{Block, LANES, Simd, blocks_for, math},
     },
@@ -58,17 +58,20 @@ impl ImplicitGradientJob {
         [input, gradient]: [&[Block]; 2],
         count: usize,
         sums: &mut [Block],
-        result: &mut [Block],
+        (result, spare): (&mut [Block], &mut [Block]),
     ) {
-        let (channels, rows) = (self.channels(), Size::new(count, 1));
+        let channels = self.channels();
         let first_row = self.op.geometry.matrix().width
             + self.op.layers[..index].iter().map(|layer| layer.matrix().width).sum::<usize>();
         let (weights, bias) = sums[first_row * blocks_for(channels)..].split_at_mut(channels * blocks_for(channels));
-        add_products(simd, Planes::row(input, PITCH, channels), Planes::row(gradient, PITCH, channels), rows, weights);
+        let [input, gradient] = [input, gradient].map(|blocks| Planes::row(blocks, PITCH, channels, count));
+        let dy = Factor::new(simd, gradient, spare);
+        add_products(Factor::new(simd, input, result), dy, weights);
         if self.op.layers[index].is_biased() {
-            add_pixels(simd, Planes::row(gradient, PITCH, channels), rows, bias);
+            dy.add_pixels(bias);
         }
-        self.transposed[index].apply(simd, gradient, &self.forward.runs, count, Product::planar(result, PITCH));
+        let product = Product::planar(result, PITCH);
+        self.transposed[index].apply(simd, gradient.operands(simd, spare), &self.forward.runs, count, product);
     }
 
     /// Sends the first layer's gradient for one corner to the features that it read, and to the geometry's matrix.
@@ -131,7 +134,7 @@ fn unblend<S: Simd>(simd: S, corners: &[Corner; 4], blend: &[Block], gradient: &
 
 impl Tasks for ImplicitGradientJob {
     fn division(&self) -> Division {
-        let scratch = (self.op.layers.len() + 3) * self.buffer();
+        let scratch = (self.op.layers.len() + 4) * self.buffer();
         Division::new(self.shapes[0].batch, usize::MAX).summing(self.matrices).with_scratch(scratch)
     }
 
@@ -141,6 +144,7 @@ impl Tasks for ImplicitGradientJob {
         let (buffer, last, size) = (self.buffer(), self.op.layers.len() - 1, self.shapes[1].size());
         let (activations, rest) = scratch.split_at_mut((last + 1) * buffer);
         let (blend, rest) = rest.split_at_mut(buffer);
+        let (spare, rest) = rest.split_at_mut(buffer);
         let (mut gradient, mut next) = rest[..2 * buffer].split_at_mut(buffer);
         let [coarse_length, fine_length] = self.shapes.map(|shape| shape.elements() / shape.batch);
         let outputs =
@@ -154,26 +158,33 @@ impl Tasks for ImplicitGradientJob {
                 let columns: Range<_> = left..size.width.min(left + WIDTH);
                 let count = simd.enter(
                     #[inline(always)]
-                    || self.forward.first_layers(simd, views, y, &columns, &mut corners, activations),
+                    || self.forward.first_layers(simd.single(), views, y, &columns, &mut corners, activations),
                 );
                 for (index, layer) in self.forward.hidden.iter().enumerate() {
                     let (input, output) = activations[index * buffer..].split_at_mut(buffer);
                     layer.apply(
                         simd,
-                        input,
+                        Planes::row(input, PITCH, self.channels(), count).operands(simd, spare),
                         &self.forward.runs,
                         count,
-                        Product { rectify: true, ..Product::planar(output, PITCH) },
+                        Product { finish: Finish::Rectify, ..Product::planar(output, PITCH) },
                     );
                 }
-                Corner::blend(simd, &corners, &activations[last * buffer..], blend);
+                Corner::blend(simd.single(), &corners, &activations[last * buffer..], blend);
 
-                inputs.sample(2, sample).copy_to_planes(simd, y, columns.clone(), gradient, PITCH);
-                self.back_through(simd, last, [blend, gradient], columns.len(), sums, next);
+                inputs.sample(2, sample).copy_to_planes(simd.single(), y, columns.clone(), gradient, PITCH);
+                self.back_through(simd, last, [blend, gradient], columns.len(), sums, (next, spare));
                 unblend(simd, &corners, next, gradient);
                 for index in (0..last).rev() {
                     gate(simd, gradient, &activations[(index + 1) * buffer..], count);
-                    self.back_through(simd, index, [&activations[index * buffer..], gradient], count, sums, next);
+                    self.back_through(
+                        simd,
+                        index,
+                        [&activations[index * buffer..], gradient],
+                        count,
+                        sums,
+                        (next, spare),
+                    );
                     (gradient, next) = (next, gradient);
                 }
                 gate(simd, gradient, activations, count);

@@ -5,13 +5,14 @@
 //! depend on the threads.
 
 pub mod adam;
+mod bands;
 pub mod conv_gradient;
 pub mod deform_gradient;
 pub mod excerpt;
 pub mod implicit_gradient;
-mod patch;
 pub mod reduce;
 pub mod sparse_conv_gradient;
+pub mod winograd_gradient;
 
 use core::{array, ops::Range};
 

@@ -2,13 +2,13 @@
 
 use super::{
     Division, Task, Tasks,
-    patch::{Bands, Patch},
+    bands::{Bands, Surroundings},
 };
 use crate::{
     cpu::{
         inputs::Inputs,
-        kernels::eger::counts,
-        outer::{Planes, add_pixels},
+        kernels::eger::{Term, Terms},
+        outer::{Factor, Planes},
         prepare::Setup,
         simd::{Block, Simd, blocks_for},
     },
@@ -21,7 +21,7 @@ pub struct SparseConvGradient {
     filter: Filter,
     eger: Eger,
     bands: Bands,
-    patch: Patch,
+    patch: Surroundings,
     tasks: usize,
 }
 
@@ -35,6 +35,24 @@ impl SparseConvGradient {
     /// The size of the sums while they are by channel, block and mirrored tap, so that an event's lie together.
     fn stamp_blocks(&self) -> usize {
         self.filter.inputs() * blocks_for(self.filter.outputs()) * self.filter.taps()
+    }
+
+    /// Adds the gradient around each term of the first row of `dy` to its channel's stamp.
+    #[inline(always)]
+    fn add<S: Simd>(&self, simd: S, terms: &[Term], dy: Planes<'_>, stamps: &mut [Block]) {
+        let (side, taps, blocks) = (self.filter.side(), self.filter.taps(), blocks_for(self.filter.outputs()));
+        for &Term { column, channel, count } in terms {
+            for b in 0..blocks {
+                for row in 0..side {
+                    let sums = &mut stamps[(channel as usize * blocks + b) * taps + row * side..][..side];
+                    for (sum, gradient) in
+                        sums.iter_mut().zip(&dy.blocks[b * dy.plane + row * dy.pitch + column as usize..])
+                    {
+                        *sum = simd.block(simd.mul_add(simd.splat(count), simd.load(gradient), simd.load(sum)));
+                    }
+                }
+            }
+        }
     }
 }
 
@@ -55,28 +73,17 @@ impl Tasks for SparseConvGradient {
                 inputs.events(self.eger.stream, sample),
                 self.patch.fill(simd, inputs.sample(0, sample), &area, patch),
             );
+            let mut terms = Terms::new(self.eger, events);
             for (row, y) in area.rows.clone().enumerate() {
-                for (column, x) in area.columns.clone().enumerate() {
-                    for (channel, count) in counts(self.eger, events, y, x) {
-                        for (b, stamp) in
-                            stamps[channel * blocks * taps..][..blocks * taps].chunks_exact_mut(taps).enumerate()
-                        {
-                            let around = dy.blocks[b * dy.plane + row * dy.pitch + column..].chunks(dy.pitch);
-                            for (sums, gradients) in stamp.chunks_exact_mut(side).zip(around) {
-                                for (sum, gradient) in sums.iter_mut().zip(gradients) {
-                                    *sum = simd.block(simd.mul_add(
-                                        simd.splat(count),
-                                        simd.load(gradient),
-                                        simd.load(sum),
-                                    ));
-                                }
-                            }
-                        }
-                    }
-                }
+                terms.of_row(
+                    y,
+                    area.columns.clone(),
+                    #[inline(always)]
+                    |terms| self.add(simd, terms, dy.shifted(row, 0), stamps),
+                );
             }
             if self.filter.is_biased() {
-                add_pixels(simd, Planes { blocks: &dy.blocks[side / 2 * (dy.pitch + 1)..], ..dy }, area.size(), bias);
+                Factor::new(simd.single(), dy.shifted(side / 2, side / 2), &mut []).add_pixels(bias);
             }
         }
         for (index, stamp) in stamps.chunks_exact(taps).enumerate() {

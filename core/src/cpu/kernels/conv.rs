@@ -4,10 +4,10 @@ use super::{Footprint, Inputs, Kernel, Setup, resample::Resampler, store_row};
 use crate::{
     Result,
     cpu::{
-        convolver::{Convolver, Tile},
+        convolver::{Convolver, Stored, Tile},
         memory::{View, take},
         prefetch::Rows,
-        simd::{Block, Simd},
+        simd::{Block, LANES, Simd},
         window::Window,
     },
     ops::{Conv, Source, Unary},
@@ -26,10 +26,10 @@ impl Epilogue {
 
     #[inline(always)]
     pub fn store<S: Simd>(&self, simd: S, tile: Tile<'_>, inputs: &Inputs<'_>, window: &mut Window<'_>) {
-        let (area, skip) = (window.area(), self.skip(inputs, window));
+        let (area, channels, skip) = (window.area(), window.channels(), self.skip(inputs, window));
         for (row, y) in area.rows.enumerate() {
             let skip = skip.map(|skip| skip.from(y, area.columns.start));
-            store_row(simd, &mut tile.blocks[row * tile.pitch..], window, y, self.activation, skip);
+            store_row(simd, &mut tile.blocks[row * tile.pitch..], (window.row(y), channels), self.activation, skip);
         }
     }
 
@@ -65,7 +65,11 @@ impl Kernel for DenseConv {
         let resampler = self.resampler.as_ref().map(|resampler| (resampler, take(&mut scratch, resampler.scratch())));
         let (area, skip) = (window.area(), self.epilogue.skip(inputs, window));
         let ahead = [window.rows(), skip.map_or(Rows::NONE, |skip| skip.rows(&area))];
-        let tile = self.convolver.apply(simd, inputs.view(0, window), resampler, &area, ahead, scratch);
-        self.epilogue.store(simd, tile, inputs, window);
+        let (input, rectify) = (inputs.view(0, window), self.epilogue.activation == Some(Unary::Relu));
+        let is_simple = window.channels().is_multiple_of(LANES) && (rectify || self.epilogue.activation.is_none());
+        let stored = is_simple.then_some(Stored { window, rectify, skip });
+        if let Some(tile) = self.convolver.apply(simd, input, resampler, (&area, stored), ahead, scratch) {
+            self.epilogue.store(simd, tile, inputs, window);
+        }
     }
 }

@@ -5,34 +5,33 @@
 //! matrix product. A fused field is convolved window by window, with its channels reordered for the first step.
 
 use alloc::vec::Vec;
-use core::ops::Range;
 
 use super::{
     Footprint, Inputs, Kernel, Setup,
-    field::{Axis, Field, Neighbourhood},
+    field::Field,
+    gather::{GROUP, Gather, Points},
     store_row,
 };
 use crate::{
     Result, Size,
     cpu::{
-        convolver::Convolver,
-        matrix::{Matrix, Product, Run, padded_rows, runs},
-        memory::{View, take},
+        convolver::{Convolver, Tile},
+        matrix::{Matrix, Product, Run, runs},
+        memory::take,
         prefetch::Rows,
-        simd::{Block, LANES, Simd, blocks_for, math},
+        simd::{Block, Simd, blocks_for},
         window::Window,
     },
     ops::Deform,
 };
 
-/// Pixels sampled for one matrix product.
-const GROUP: usize = padded_rows(12);
-
-const POINTS_BLOCKS: usize = size_of::<Neighbourhood>() / size_of::<Block>();
+/// Where the field is given.
+const UNFUSED_WINDOW: Size = Size::new(32, 12);
 
 pub struct DeformKernel {
     order: Field,
     field: Option<Convolver>,
+    channels: usize,
     matrix: Matrix,
     runs: Vec<Run>,
 }
@@ -46,123 +45,82 @@ impl DeformKernel {
             Block::gather(block, filter.outputs(), |output| values.weight(output, input % channels, input / channels))
         };
         let bias = |block| Block::gather(block, filter.outputs(), |output| values.bias(output));
-        Ok(Self {
-            order,
-            field: field.transpose()?,
-            matrix: Matrix::from_blocks::<S>(taps * channels, blocks_for(filter.outputs()), weight, bias),
-            runs: (0..taps).flat_map(|tap| runs(channels, tap * GROUP, taps * GROUP)).collect(),
-        })
+        let runs = Vec::from_iter((0..taps).flat_map(|tap| runs(channels, tap * GROUP, taps * GROUP)));
+        let matrix = Matrix::new::<S>(&runs, blocks_for(filter.outputs()), weight, bias);
+        Ok(Self { order, field: field.transpose()?, channels, matrix, runs })
     }
 
-    /// The sizes of a group's field, points, samples and sums.
+    /// The sizes of the patch, of a group's points and samples, and of the sums of a row and a group.
     fn buffers(&self) -> [usize; 4] {
-        let pixel =
-            [self.order.blocks(), self.order.grid.len() * POINTS_BLOCKS, self.runs.len(), self.matrix.output_blocks()];
-        let [field, points, samples, sums] = pixel.map(|blocks| GROUP * blocks);
-        let width = self.footprint_of_field().window.width;
-        [field + 1, points, samples, sums * width.div_ceil(GROUP)]
+        let window = self.footprint_of_field().window;
+        [
+            Gather::scratch(&self.order, window, self.channels),
+            GROUP * self.order.grid.len() * size_of::<Points>() / size_of::<Block>(),
+            GROUP * self.runs.len(),
+            (window.width + GROUP) * self.matrix.output_blocks(),
+        ]
     }
 
     fn footprint_of_field(&self) -> Footprint {
-        let unfused = Footprint { window: Size::new(4 * GROUP, 4), scratch: 0, packed_bytes: 0 };
+        let unfused = Footprint::new(UNFUSED_WINDOW, UNFUSED_WINDOW.area() * self.order.blocks() + 1);
         self.field.as_ref().map_or(unfused, Convolver::footprint)
     }
 
-    /// Turns the fields of `columns` of row `y` into points, by vector of taps and then by pixel.
     #[inline(always)]
-    fn locate<S: Simd>(
-        &self,
-        simd: S,
-        size: Size,
-        y: usize,
-        columns: Range<usize>,
-        fields: &[f32],
-        points: &mut [Neighbourhood],
-    ) {
-        let field_pitch = self.order.blocks() * LANES;
-        for (b, ([tap_rows, tap_columns], points)) in self.order.grid.iter().zip(points.chunks_mut(GROUP)).enumerate() {
-            let points = &mut points[..columns.len()];
-            let part = |part: usize| &fields[part * self.order.taps + b * LANES..];
-            let (dy, dx, logits) = (part(0), part(1), part(2));
-            // The sigmoid is one long chain of dependent steps. In a loop of its own, several pixels' chains overlap.
-            for (pixel, points) in points.iter_mut().enumerate() {
-                points.weights[0] = simd.block(math::sigmoid(simd, simd.load_at(logits, pixel * field_pitch)));
-            }
-            let base_y = simd.add(simd.load(tap_rows), simd.splat(y as f32));
-            let mut base_x = simd.add(simd.load(tap_columns), simd.splat(columns.start as f32));
-            for (pixel, points) in points.iter_mut().enumerate() {
-                let down = Axis::new(simd, base_y, simd.load_at(dy, pixel * field_pitch), size.height);
-                let across = Axis::new(simd, base_x, simd.load_at(dx, pixel * field_pitch), size.width);
-                *points = Neighbourhood::new(simd, &down, &across, simd.load(&points.weights[0]), size);
-                base_x = simd.add(base_x, simd.splat(1.0));
-            }
+    fn fields<'a, S: Simd>(&self, simd: S, inputs: &Inputs<'_>, window: &Window<'_>, to: &'a mut [Block]) -> Tile<'a> {
+        let (input, area, pixel_blocks) = (inputs.last_view(window), window.area(), self.order.blocks());
+        if let Some(convolver) = &self.field {
+            return convolver
+                .apply(simd, input, None, (&area, None), [window.rows(), Rows::NONE], to)
+                .expect("it has nowhere to store");
         }
-    }
-
-    /// Blends the neighbours of each point into its pixel's row of `samples`.
-    #[inline(always)]
-    fn sample<S: Simd>(
-        &self,
-        simd: S,
-        image: View<'_>,
-        points: &[Neighbourhood],
-        count: usize,
-        samples: &mut [[Block; GROUP]],
-    ) {
-        for (b, samples) in samples.chunks_exact_mut(self.order.taps).enumerate() {
-            let [top_left, top_right, bottom_left, bottom_right] = Neighbourhood::corners(image, b);
-            for (points, samples) in points.as_chunks::<GROUP>().0.iter().zip(samples.chunks_mut(LANES)) {
-                for (row, Neighbourhood { pixels, weights }) in points[..count].iter().enumerate() {
-                    for (lane, samples) in (0..LANES).zip(&mut *samples) {
-                        let at = pixels[lane] as usize * image.channels;
-                        let mut sum = simd.mul(simd.splat(weights[0].0[lane]), simd.load_at(top_left, at));
-                        sum = simd.mul_add(simd.splat(weights[1].0[lane]), simd.load_at(top_right, at), sum);
-                        sum = simd.mul_add(simd.splat(weights[2].0[lane]), simd.load_at(bottom_left, at), sum);
-                        sum = simd.mul_add(simd.splat(weights[3].0[lane]), simd.load_at(bottom_right, at), sum);
-                        samples[row] = simd.block(sum);
-                    }
-                }
-            }
+        let pitch = area.columns.len() * pixel_blocks;
+        for (row, y) in area.rows.enumerate() {
+            self.order.reorder(simd, input.from(y, area.columns.start), area.columns.len(), &mut to[row * pitch..]);
         }
+        Tile { blocks: to, pitch, pixel_blocks }
     }
 }
 
 impl Kernel for DeformKernel {
     fn footprint(&self) -> Footprint {
-        let Footprint { window, scratch, packed_bytes } = self.footprint_of_field();
-        let scratch = scratch + self.buffers().iter().sum::<usize>();
-        Footprint { window, scratch, packed_bytes: packed_bytes + self.matrix.bytes() }
+        let field = self.footprint_of_field();
+        let scratch = field.scratch + self.buffers().iter().sum::<usize>();
+        Footprint { scratch, packed_bytes: field.packed_bytes + self.matrix.bytes(), ..field }
     }
 
     #[inline(always)]
     fn compute<S: Simd>(&self, simd: S, inputs: &Inputs<'_>, window: &mut Window<'_>, mut scratch: &mut [Block]) {
-        let (image, given_field, area) = (inputs.view(0, window), inputs.last_view(window), window.area());
-        let [reordered, points, samples, sums] = self.buffers().map(|count| take(&mut scratch, count));
-        let points: &mut [Neighbourhood] = bytemuck::cast_slice_mut(points);
-        let (field_blocks, output_blocks) = (self.order.blocks(), self.matrix.output_blocks());
-        let tile = self.field.as_ref().map(
+        let (image, area, blocks) = (inputs.view(0, window), window.area(), self.matrix.output_blocks());
+        let [patch, points, samples, sums] = self.buffers().map(|count| take(&mut scratch, count));
+        let points = bytemuck::cast_slice_mut::<_, Points>(points).as_chunks_mut().0;
+        let samples = &mut S::operands_mut(samples)[..GROUP * self.runs.len()];
+        let fields = self.fields(simd, inputs, window, scratch);
+        let mut gather = simd.enter(
             #[inline(always)]
-            |convolver| convolver.apply(simd, image, None, &area, [window.rows(), Rows::NONE], scratch),
+            || Gather::new(simd, &self.order, image, &area, fields, patch),
         );
-        for (row, y) in area.rows.enumerate() {
-            for first in (0..area.columns.len()).step_by(GROUP) {
-                let (left, count) = (area.columns.start + first, GROUP.min(area.columns.len() - first));
-                let field = match &tile {
-                    Some(tile) => bytemuck::cast_slice(&tile.blocks[row * tile.pitch + first * field_blocks..]),
-                    None => self.order.reorder(simd, given_field.from(y, left), count, reordered),
-                };
+        let channels = window.channels();
+        // Groups run on from one row to the next. `ready` pixels wait in `sums` for their row to be complete.
+        let (width, mut waiting, mut ready) = (area.columns.len(), area.size().area(), 0);
+        for y in area.rows.clone() {
+            while ready < width {
+                let count = waiting.min(GROUP);
                 simd.enter(
                     #[inline(always)]
-                    || self.locate(simd, image.size, y, left..left + count, field, points),
+                    || gather.locate(simd, count, points),
                 );
                 simd.enter(
                     #[inline(always)]
-                    || self.sample(simd, image, points, count, samples.as_chunks_mut().0),
+                    || gather.sample(simd, points, samples.as_chunks_mut().0),
                 );
-                let product = Product::interleaved(&mut sums[first * output_blocks..], output_blocks);
+                let product = Product::interleaved(&mut sums[ready * blocks..], blocks);
                 self.matrix.apply(simd, samples, &self.runs, count, product);
+                (waiting, ready) = (waiting - count, ready + count);
             }
-            store_row(simd, sums, window, y, None, None);
+            store_row(simd, sums, (window.row(y), channels), None, None);
+            sums.copy_within(width * blocks..ready * blocks, 0);
+            ready -= width;
         }
     }
 }

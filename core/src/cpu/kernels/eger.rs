@@ -1,56 +1,98 @@
 //! The event representation, from events grouped by pixel.
 
+use core::{hint::select_unpredictable, ops::Range};
+
 use super::{Footprint, Inputs, Kernel};
 use crate::{
-    Shape,
+    Shape, Size,
     cpu::{
-        events::{PixelEvents, Tick},
+        events::{PixelEvents, Target, Tick},
         simd::{Block, Simd},
         window::Window,
     },
     ops::Eger,
 };
 
-/// A pixel's non-zero channels with their counts, each channel once.
+/// Events that become terms at once.
+const CHUNK: usize = 512;
+
+/// The parts of a target: before, during and after it.
+pub const PARTS: usize = 3;
+
+/// Some events of one pixel and channel.
+#[derive(Clone, Copy, Default)]
+pub struct Term {
+    /// From the first column that was asked for.
+    pub column: u32,
+    pub channel: u32,
+    pub count: f32,
+}
+
+/// Turns rows of events into terms, in loops that do not branch on the events.
+pub struct Terms<'a> {
+    eger: Eger,
+    events: &'a PixelEvents,
+    /// An earlier target, if only what has changed since then is wanted.
+    since: Option<Target>,
+    changed: [Tick; CHUNK],
+    terms: [Term; CHUNK],
+}
+
 #[inline(always)]
-pub fn counts(eger: Eger, events: &PixelEvents, y: usize, x: usize) -> Counts<'_> {
-    let (bins, duration, target) = (eger.bins as u64, events.duration(), events.target());
-    Counts { ticks: events.at(y, x), bins, duration, target, pending: None }
+fn part(tick: Tick, (start, end): Target) -> usize {
+    usize::from(tick.time() >= start) + usize::from(tick.time() >= end)
 }
 
-pub struct Counts<'a> {
-    ticks: &'a [Tick],
-    bins: u64,
-    duration: u64,
-    target: (u64, u64),
-    /// The brighter events of the cell whose darker ones were given last.
-    pending: Option<(usize, f32)>,
-}
+impl<'a> Terms<'a> {
+    /// Terms that add up to the representation.
+    pub fn new(eger: Eger, events: &'a PixelEvents) -> Self {
+        Self::since(eger, events, None)
+    }
 
-impl Iterator for Counts<'_> {
-    type Item = (usize, f32);
+    /// Given an earlier target, terms for the events that have moved to another part. Their channel is that of the
+    /// part that they neither left nor entered, and their count is positive if they entered the one that follows it.
+    pub fn since(eger: Eger, events: &'a PixelEvents, since: Option<Target>) -> Self {
+        Self { eger, events, since, changed: [Tick::default(); CHUNK], terms: [Term::default(); CHUNK] }
+    }
 
-    /// Ticks are in time order, so those of one bin and part lie together.
+    /// Gives `visit` the terms of part of a row, some at a time and in the order of their columns.
     #[inline(always)]
-    fn next(&mut self) -> Option<Self::Item> {
-        if let Some(pending) = self.pending.take() {
-            return Some(pending);
+    pub fn of_row(&mut self, y: usize, columns: Range<usize>, mut visit: impl FnMut(&[Term])) {
+        let (bins, duration, target) = (self.eger.bins as u64, self.events.duration(), self.events.target());
+        for mut ticks in self.events.of_row(y, columns.clone()).chunks(CHUNK) {
+            if let Some(since) = self.since {
+                let mut count = 0;
+                for &tick in ticks {
+                    self.changed[count % CHUNK] = tick;
+                    count += usize::from(part(tick, since) != part(tick, target));
+                }
+                ticks = &self.changed[..count];
+            }
+            // A pixel's ticks are in time order, so those of one bin and part lie together, in either polarity.
+            let (mut count, mut cell, mut places, mut counts) = (0, None, [0; 2], [0_i32; 2]);
+            for &tick in ticks {
+                let (mut kind, mut sign) = (part(tick, target), 1);
+                if let Some(since) = self.since {
+                    let unmoved = PARTS - kind - part(tick, since);
+                    (kind, sign) = (unmoved, select_unpredictable(kind == (unmoved + 1) % PARTS, 1, -1));
+                }
+                let channel = Eger::CHANNELS_PER_BIN * (tick.time() * bins / duration) as usize + 2 * kind;
+                let (column, brighter) = (tick.column_from(columns.start), tick.brighter());
+                let same = cell.replace(column << 16 | channel) == Some(column << 16 | channel);
+                counts = counts.map(|count| select_unpredictable(same, count, 0));
+                let so_far = select_unpredictable(brighter, counts[1], counts[0]);
+                let place =
+                    select_unpredictable(so_far == 0, count, select_unpredictable(brighter, places[1], places[0]));
+                for (polarity, its_turn) in [!brighter, brighter].into_iter().enumerate() {
+                    places[polarity] = select_unpredictable(its_turn, place, places[polarity]);
+                    counts[polarity] += sign * i32::from(its_turn);
+                }
+                let channel = (channel + usize::from(brighter)) as u32;
+                self.terms[place % CHUNK] = Term { column: column as u32, channel, count: (so_far + sign) as f32 };
+                count += usize::from(so_far == 0);
+            }
+            visit(&self.terms[..count]);
         }
-        let time = self.ticks.first()?.time();
-        let bin = time * self.bins / self.duration;
-        let part = usize::from(time >= self.target.0) + usize::from(time >= self.target.1);
-        let part_end = [self.target.0, self.target.1, self.duration][part];
-        let in_cell = |tick: &&Tick| tick.time() < part_end && tick.time() * self.bins < (bin + 1) * self.duration;
-
-        let mut counts = [0_usize; 2];
-        for tick in self.ticks.iter().take_while(in_cell) {
-            counts[usize::from(tick.brighter())] += 1;
-        }
-        self.ticks = &self.ticks[counts[0] + counts[1]..];
-        let channel = Eger::CHANNELS_PER_BIN * bin as usize + 2 * part;
-        let first = usize::from(counts[0] == 0);
-        self.pending = (counts[0] > 0 && counts[1] > 0).then_some((channel + 1, counts[1] as f32));
-        Some((channel + first, counts[first] as f32))
     }
 }
 
@@ -58,20 +100,21 @@ pub struct EgerKernel(pub Eger, pub Shape);
 
 impl Kernel for EgerKernel {
     fn footprint(&self) -> Footprint {
-        Footprint::rows(self.1, 0)
+        let Footprint { window, .. } = Footprint::rows(self.1, 0);
+        Footprint::new(Size::new(window.width.min(Tick::COLUMNS), window.height), 0)
     }
 
     #[inline(always)]
     fn compute<S: Simd>(&self, _: S, inputs: &Inputs<'_>, window: &mut Window<'_>, _: &mut [Block]) {
-        let (events, area) = (inputs.events(self.0.stream, window.sample()), window.area());
+        let (mut terms, area) = (Terms::new(self.0, inputs.events(self.0.stream, window.sample())), window.area());
         for y in area.rows {
             let row = window.row(y);
             row.fill(0.0);
-            for (pixel, x) in row.chunks_exact_mut(self.1.channels).zip(area.columns.clone()) {
-                for (channel, count) in counts(self.0, events, y, x) {
-                    pixel[channel] = count;
+            terms.of_row(y, area.columns.clone(), |terms| {
+                for term in terms {
+                    row[term.column as usize * self.1.channels + term.channel as usize] += term.count;
                 }
-            }
+            });
         }
     }
 }

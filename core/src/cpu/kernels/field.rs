@@ -10,8 +10,12 @@ use crate::{
     },
 };
 
+/// Offsets are cut off here, far outside any image.
+pub const FAR: f32 = (1 << 20) as f32;
+
 /// The field in the order that vectors want: all dy, then all dx, then all masks.
 pub struct Field {
+    pub side: usize,
     pub taps: usize,
     /// For each vector of taps, their rows and columns relative to the centre.
     pub grid: Vec<[Block; 2]>,
@@ -26,7 +30,7 @@ impl Field {
                 Block::gather(b, taps, |tap| from_centre(tap % side)),
             ]
         };
-        Self { taps, grid: (0..blocks_for(taps)).map(places).collect() }
+        Self { side, taps, grid: (0..blocks_for(taps)).map(places).collect() }
     }
 
     /// For each pixel.
@@ -89,7 +93,6 @@ impl<S: Simd> Axis<S> {
     /// The offset is never added to the base, which would round it coarsely in large frames.
     #[inline(always)]
     pub fn new(simd: S, base: S::Vector, offset: S::Vector, length: usize) -> Self {
-        const FAR: f32 = (1 << 20) as f32;
         // The order of the operands turns NaN into `-FAR`.
         let offset = simd.min(simd.max(offset, simd.splat(-FAR)), simd.splat(FAR));
         let before = simd.add(base, simd.floor(offset));

@@ -11,7 +11,7 @@ use super::{Footprint, Inputs, Kernel, Setup, store_row};
 use crate::{
     Result, Size,
     cpu::{
-        matrix::{Matrix, Product, Run, padded_rows, runs},
+        matrix::{Finish, Matrix, Product, Run, padded_rows, runs},
         memory::{View, take},
         prefetch::{Prefetch, Rows},
         simd::{Block, LANES, Simd, blocks_for, math},
@@ -20,7 +20,7 @@ use crate::{
     ops::{Filter, Implicit, Scale},
 };
 
-/// Pixels in a window's row.
+/// Pixels that go through the layers together.
 pub const WIDTH: usize = 24;
 
 /// Vectors that hold a value for each of them.
@@ -69,16 +69,26 @@ impl Corner {
 
     /// Sets each pixel's row of `blend` to the weighted sum of its corners' rows of `activations`.
     #[inline(always)]
-    pub fn blend<S: Simd>(simd: S, corners: &[Self; 4], activations: &[Block], blend: &mut [Block]) {
-        for (activations, blend) in activations.chunks_exact(PITCH).zip(blend.chunks_exact_mut(PITCH)) {
-            blend[..WIDTH].fill(Block::ZERO);
-            let mut start = 0;
+    pub fn blend<S: Simd>(simd: S, corners: &[Self; 4], activations: &[Block], blend: &mut [S::Operand]) {
+        for (mut activations, blend) in activations.chunks_exact(PITCH).zip(blend.chunks_exact_mut(PITCH)) {
+            let mut sums = [simd.zero(); WIDTH];
             for Corner { weights, pixels, .. } in corners {
-                let terms = weights.as_flattened()[pixels.clone()].iter().zip(&activations[start..]);
-                for (sum, (&weight, value)) in blend[pixels.clone()].iter_mut().zip(terms) {
-                    *sum = simd.block(simd.mul_add(simd.splat(weight), simd.load(value), simd.load(sum)));
+                let rows = activations.split_off(..pixels.len()).expect("the corners have rows");
+                // A known length keeps the sums in registers.
+                if let Some(rows) = rows.first_chunk::<WIDTH>() {
+                    for x in 0..WIDTH {
+                        sums[x] = simd.mul_add(simd.splat(weights.as_flattened()[x]), simd.load(&rows[x]), sums[x]);
+                    }
+                } else if !rows.is_empty() {
+                    for (x, sum) in sums.iter_mut().enumerate() {
+                        if let Some(row) = rows.get(x.wrapping_sub(pixels.start)) {
+                            *sum = simd.mul_add(simd.splat(weights.as_flattened()[x]), simd.load(row), *sum);
+                        }
+                    }
                 }
-                start += pixels.len();
+            }
+            for x in 0..WIDTH {
+                blend[x] = simd.operand(sums[x]);
             }
         }
     }
@@ -115,7 +125,10 @@ impl ImplicitKernel {
 
     pub fn pack<S: Simd>(layer: &Filter, setup: &Setup<'_>) -> Result<Matrix> {
         let values = setup.values(layer)?;
-        Ok(Matrix::new::<S>(layer.inputs(), layer.outputs(), |o, i| values.weight(o, i, 0), |o| values.bias(o)))
+        let (runs, outputs) = (Vec::from_iter(runs(layer.inputs(), 0, PITCH)), layer.outputs());
+        let weight = |block, input| Block::gather(block, outputs, |output| values.weight(output, input, 0));
+        let bias = |block| Block::gather(block, outputs, |output| values.bias(output));
+        Ok(Matrix::new::<S>(&runs, blocks_for(outputs), weight, bias))
     }
 
     /// Finds the corners of some pixels of row `y`, writes their first activations as rows, and gives their number.
@@ -127,11 +140,11 @@ impl ImplicitKernel {
         y: usize,
         columns: &Range<usize>,
         corners: &mut [Corner; 4],
-        first: &mut [Block],
+        first: &mut [S::Operand],
     ) -> usize {
         self.corners(simd, y, columns, corners);
         let mut count = 0;
-        for corner in corners {
+        for corner in corners.iter().filter(|corner| !corner.pixels.is_empty()) {
             self.first_layer(simd, views, (y, columns.start), corner, &mut first[count..]);
             count += corner.pixels.len();
         }
@@ -142,6 +155,7 @@ impl ImplicitKernel {
     fn corners<S: Simd>(&self, simd: S, y: usize, columns: &Range<usize>, corners: &mut [Corner; 4]) {
         let floor = simd.splat(Implicit::AREA_FLOOR as f32);
         let [up, down] = [self.rows[0].offsets[y].abs(), self.rows[1].offsets[y].abs()];
+        let mut matter = [0; 4];
         for v in 0..VECTORS {
             let left = math::abs(simd, simd.load_at(&self.columns[0].offsets, columns.start + v * LANES));
             let right = math::abs(simd, simd.load_at(&self.columns[1].offsets, columns.start + v * LANES));
@@ -154,17 +168,15 @@ impl ImplicitKernel {
             ];
             let [a, b, c, d] = opposite_areas;
             let scale = simd.div(simd.splat(1.0), simd.add(simd.add(a, b), simd.add(c, d)));
-            for (corner, area) in corners.iter_mut().zip(&opposite_areas) {
+            for ((corner, area), matter) in corners.iter_mut().zip(&opposite_areas).zip(&mut matter) {
                 corner.weights[v] = simd.block(simd.mul(*area, scale)).0;
+                *matter |= simd.above(simd.mul(*area, scale), NEGLIGIBLE_WEIGHT) << (v * LANES);
             }
         }
-        for Corner { weights, pixels, .. } in corners {
-            let (weights, matters) =
-                (&weights.as_flattened()[..columns.len()], |weight: &f32| *weight > NEGLIGIBLE_WEIGHT);
-            *pixels = match weights.iter().position(matters) {
-                Some(first) => first..weights.iter().rposition(matters).unwrap_or(first) + 1,
-                None => 0..0,
-            };
+        for (corner, matter) in corners.iter_mut().zip(matter) {
+            let matter: u32 = matter & ((1 << columns.len()) - 1);
+            corner.pixels =
+                matter.checked_ilog2().map_or(0..0, |last| matter.trailing_zeros() as usize..last as usize + 1);
         }
     }
 
@@ -176,7 +188,7 @@ impl ImplicitKernel {
         [coarse, fine]: [View<'_>; 2],
         at: (usize, usize),
         corner: &Corner,
-        first: &mut [Block],
+        first: &mut [S::Operand],
     ) {
         let (y, pixels) = (at.0, at.1 + corner.pixels.start..at.1 + corner.pixels.end);
         let (rows, columns) = (&self.rows[corner.row_side], &self.columns[corner.column_side]);
@@ -191,7 +203,7 @@ impl ImplicitKernel {
                     simd.load_at(fine_row, k * fine.channels + b * LANES),
                 );
                 let geometry = simd.mul_add(simd.splat(dx), simd.load(per_dx), base);
-                *block = simd.block(math::relu(simd, simd.add(features, geometry)));
+                *block = simd.operand(math::relu(simd, simd.add(features, geometry)));
             }
         }
     }
@@ -200,7 +212,7 @@ impl ImplicitKernel {
 impl Kernel for ImplicitKernel {
     fn footprint(&self) -> Footprint {
         let packed_bytes = self.hidden.iter().chain([&self.last]).map(Matrix::bytes).sum();
-        Footprint { window: Size::new(WIDTH, 1), scratch: 2 * self.geometry.len() * PITCH, packed_bytes }
+        Footprint { packed_bytes, ..Footprint::new(Size::new(4 * WIDTH, 1), 2 * self.geometry.len() * PITCH) }
     }
 
     #[inline(always)]
@@ -208,31 +220,39 @@ impl Kernel for ImplicitKernel {
         let (views, area, blocks) =
             ([inputs.view(0, window), inputs.view(1, window)], window.area(), self.geometry.len());
         let (mut current, mut next) = (take(&mut scratch, blocks * PITCH), take(&mut scratch, blocks * PITCH));
-        let mut corners = Corner::all();
-        for y in area.rows {
-            // The next window's lower corners and its output are the only memory that is not in cache yet.
-            let (fine, lower) = (views[1], self.rows[1].fine[y]);
-            let read = Area { rows: lower..lower + 1, columns: area.columns.clone() };
-            let mut prefetch = Prefetch::new(
-                [fine.rows(&read).shifted(2), window.rows().shifted(1), Rows::NONE],
-                1 + self.hidden.len(),
-            );
+        let (mut corners, y, fine) = (Corner::all(), area.rows.start, views[1]);
+        for left in area.columns.clone().step_by(WIDTH) {
+            // The next pixels' lower corners and their output are the only memory that is not in cache yet.
+            let (columns, lower) = (left..area.columns.end.min(left + WIDTH), self.rows[1].fine[y]);
+            let read = fine.rows(&Area { rows: lower..lower + 1, columns: columns.clone() });
+            let written =
+                Rows { start: window.rows().start.wrapping_add((left - area.columns.start) * fine.channels), ..read };
+            let mut prefetch = Prefetch::new([read.shifted(2), written.shifted(1), Rows::NONE], 1 + self.hidden.len());
             prefetch.step(simd);
-            let count = self.first_layers(simd, views, y, &area.columns, &mut corners, current);
-            for layer in &self.hidden {
+            // What is blended stays in f32.
+            let count = simd.enter(
+                #[inline(always)]
+                || match self.hidden.len() {
+                    0 => self.first_layers(simd.single(), views, y, &columns, &mut corners, current),
+                    _ => self.first_layers(simd, views, y, &columns, &mut corners, S::operands_mut(current)),
+                },
+            );
+            for (index, layer) in self.hidden.iter().enumerate() {
                 prefetch.step(simd);
-                layer.apply(
-                    simd,
-                    current,
-                    &self.runs,
-                    count,
-                    Product { rectify: true, ..Product::planar(next, PITCH) },
-                );
+                let finish = if index + 1 < self.hidden.len() { Finish::RectifyToOperands } else { Finish::Rectify };
+                let product = Product { finish, ..Product::planar(next, PITCH) };
+                layer.apply(simd, S::operands_mut(current), &self.runs, count, product);
                 (current, next) = (next, current);
             }
-            Corner::blend(simd, &corners, current, next);
-            self.last.apply(simd, next, &self.runs, area.columns.len(), Product::interleaved(current, blocks));
-            store_row(simd, current, window, y, None, None);
+            let blend = S::operands_mut(next);
+            simd.enter(
+                #[inline(always)]
+                || Corner::blend(simd, &corners, current, blend),
+            );
+            self.last.apply(simd, blend, &self.runs, columns.len(), Product::interleaved(current, blocks));
+            let row =
+                &mut window.row(y)[(left - area.columns.start) * fine.channels..][..columns.len() * fine.channels];
+            store_row(simd, current, (row, fine.channels), None, None);
         }
     }
 }

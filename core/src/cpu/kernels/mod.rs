@@ -5,6 +5,7 @@ pub mod deform;
 pub mod edi;
 pub mod eger;
 pub mod field;
+mod gather;
 pub mod implicit;
 pub mod map;
 pub mod mix;
@@ -26,15 +27,21 @@ pub struct Footprint {
     pub window: Size,
     /// Blocks of scratch space for each thread.
     pub scratch: usize,
+    /// Blocks that each window keeps from one run to the next. They start as zeros.
+    pub kept: usize,
     /// The size of its packed parameters.
     pub packed_bytes: usize,
 }
 
 impl Footprint {
+    pub fn new(window: Size, scratch: usize) -> Self {
+        Self { window, scratch, kept: 0, packed_bytes: 0 }
+    }
+
     /// For kernels with little to do per pixel: whole rows, enough of them to be worth a thread's while.
     fn rows(output: Shape, scratch: usize) -> Self {
         let rows = 16_384_usize.div_ceil(output.width * output.channels);
-        Self { window: Size::new(output.width, rows), scratch, packed_bytes: 0 }
+        Self::new(Size::new(output.width, rows), scratch)
     }
 }
 
@@ -67,28 +74,25 @@ impl<S: Simd, K: Kernel> Step for (S, K) {
     }
 }
 
-/// Stores `activation(pixels) + skip` as one row of a window. `pixels` has whole blocks for each pixel, and is spoilt.
+/// Stores `activation(pixels) + skip` in a row of a window. `pixels` has whole blocks for each pixel, and is spoilt.
 #[inline(always)]
 fn store_row<S: Simd>(
     simd: S,
     pixels: &mut [Block],
-    window: &mut Window<'_>,
-    y: usize,
+    (row, channels): (&mut [f32], usize),
     activation: Option<Unary>,
     skip: Option<&[f32]>,
 ) {
-    let (channels, width) = (window.channels(), window.area().columns.len());
     if !channels.is_multiple_of(LANES) {
         // Closing the gaps first keeps the activation from working on empty lanes.
         let (values, blocks) = (bytemuck::cast_slice_mut(pixels), blocks_for(channels));
-        for x in 0..width {
+        for x in 0..row.len() / channels {
             for b in 0..blocks {
                 let vector = simd.load_at(values, (x * blocks + b) * LANES);
                 simd.store_at(values, x * channels + b * LANES, vector);
             }
         }
     }
-    let row = window.row(y);
     let pixels = &pixels[..blocks_for(row.len())];
     // The common epilogues get loops with no branches.
     match (activation, skip) {

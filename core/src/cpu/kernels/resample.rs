@@ -41,22 +41,85 @@ impl Resampler {
         input: View<'_>,
         (y, columns): (usize, Range<usize>),
         line: &mut [Block],
+        store: impl FnMut(usize, usize, S::Vector),
+    ) {
+        // Pooling and bicubic interpolation get loops of known length, which unroll.
+        match (self.op.rows.of(0).1.len(), self.op.columns.of(0).1.len()) {
+            (2, 2) => self.row_with::<S, 2>(simd, input, (y, columns), line, store),
+            (4, 4) => self.row_with::<S, 4>(simd, input, (y, columns), line, store),
+            _ => self.row_with::<S, 0>(simd, input, (y, columns), line, store),
+        }
+    }
+
+    /// `TAPS` is zero if their number is not known.
+    #[inline(always)]
+    fn row_with<S: Simd, const TAPS: usize>(
+        &self,
+        simd: S,
+        input: View<'_>,
+        (y, columns): (usize, Range<usize>),
+        line: &mut [Block],
         mut store: impl FnMut(usize, usize, S::Vector),
     ) {
         let (channels, pitch) = (input.channels, input.size.width * input.channels);
         let Range { start: left, end: right } = read_by(&self.op.columns, &columns);
         let (top, weights) = self.op.rows.of(y);
-        let values = input.from(top, left);
+        let (down, weights) = (Strided::<TAPS>::new(input.from(top, left), pitch), Weights::new(simd, weights));
         for (b, block) in line[..blocks_for((right - left) * channels)].iter_mut().enumerate() {
-            *block = simd.block(weighted_sum(simd, weights, &values[b * LANES..], pitch));
+            *block = simd.block(down.sum(simd, &weights, b * LANES));
         }
-        let line: &[f32] = bytemuck::cast_slice(line);
-        for (column, x) in columns.enumerate() {
-            let (first, weights) = self.op.columns.of(x);
+        let across = Strided::<TAPS>::new(bytemuck::cast_slice(line), channels);
+        for (column, (first, weights)) in self.op.columns.of_each(columns).enumerate() {
+            let weights = Weights::new(simd, weights);
             for b in 0..blocks_for(channels) {
-                store(column, b, weighted_sum(simd, weights, &line[(first - left) * channels + b * LANES..], channels));
+                store(column, b, across.sum(simd, &weights, (first - left) * channels + b * LANES));
             }
         }
+    }
+}
+
+/// The weights of one output, and the first `TAPS` of them as vectors.
+struct Weights<'a, S: Simd, const TAPS: usize>(&'a [f32], [S::Vector; TAPS]);
+
+impl<'a, S: Simd, const TAPS: usize> Weights<'a, S, TAPS> {
+    #[inline(always)]
+    fn new(simd: S, weights: &'a [f32]) -> Self {
+        let mut vectors = [simd.zero(); TAPS];
+        for (vector, &weight) in vectors.iter_mut().zip(&weights[..TAPS]) {
+            *vector = simd.splat(weight);
+        }
+        Self(weights, vectors)
+    }
+}
+
+/// Values whose taps lie `pitch` apart.
+struct Strided<'a, const TAPS: usize> {
+    values: &'a [f32],
+    pitch: usize,
+    /// From each tap on. One length lets a single bounds check serve all.
+    taps: [&'a [f32]; TAPS],
+}
+
+impl<'a, const TAPS: usize> Strided<'a, TAPS> {
+    #[inline(always)]
+    fn new(values: &'a [f32], pitch: usize) -> Self {
+        let (mut taps, length) = ([values; TAPS], values.len() - TAPS.saturating_sub(1) * pitch);
+        for (index, tap) in taps.iter_mut().enumerate() {
+            *tap = &values[index * pitch..][..length];
+        }
+        Self { values, pitch, taps }
+    }
+
+    #[inline(always)]
+    fn sum<S: Simd>(&self, simd: S, Weights(all, vectors): &Weights<'_, S, TAPS>, at: usize) -> S::Vector {
+        if TAPS == 0 {
+            return weighted_sum(simd, all, &self.values[at..], self.pitch);
+        }
+        let mut sum = simd.zero();
+        for (tap, weight) in self.taps.iter().zip(vectors) {
+            sum = simd.mul_add(*weight, simd.load_at(tap, at), sum);
+        }
+        sum
     }
 }
 
@@ -68,20 +131,11 @@ fn read_by(taps: &Taps, outputs: &Range<usize>) -> Range<usize> {
 /// The sum of the vectors that lie `pitch` apart, each times its weight.
 #[inline(always)]
 fn weighted_sum<S: Simd>(simd: S, weights: &[f32], values: &[f32], pitch: usize) -> S::Vector {
-    #[inline(always)]
-    fn sum<S: Simd>(simd: S, weights: &[f32], values: &[f32], pitch: usize) -> S::Vector {
-        let mut sum = simd.zero();
-        for (tap, &weight) in weights.iter().enumerate() {
-            sum = simd.mul_add(simd.splat(weight), simd.load_at(values, tap * pitch), sum);
-        }
-        sum
+    let mut sum = simd.zero();
+    for (tap, &weight) in weights.iter().enumerate() {
+        sum = simd.mul_add(simd.splat(weight), simd.load_at(values, tap * pitch), sum);
     }
-    // Pooling and bicubic interpolation get loops of known length, which unroll.
-    match weights.len() {
-        2 => sum(simd, &weights[..2], values, pitch),
-        4 => sum(simd, &weights[..4], values, pitch),
-        _ => sum(simd, weights, values, pitch),
-    }
+    sum
 }
 
 pub struct ResampleKernel {
@@ -122,7 +176,7 @@ impl Kernel for ResampleKernel {
     fn footprint(&self) -> Footprint {
         const WINDOW: Size = Size::new(256, LANES);
         match self.output.channels {
-            1 => Footprint { window: WINDOW, scratch: self.resampler.input.width + WINDOW.width, packed_bytes: 0 },
+            1 => Footprint::new(WINDOW, self.resampler.input.width + WINDOW.width),
             _ => Footprint::rows(self.output, self.resampler.scratch()),
         }
     }

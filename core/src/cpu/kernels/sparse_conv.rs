@@ -1,20 +1,24 @@
 //! Convolution straight from events, by adding the mirrored filter of each event's channel around its pixel.
 //!
 //! A pixel has a few events and 96 channels, so this does a small fraction of a dense convolution's work. Events that
-//! share a channel are added together, so it never does more.
+//! share a channel are added together. Each window keeps its sums, and when the target moves, only the events that it
+//! has passed are added: with the difference between the filters of their old and new channels.
 
-use alloc::vec::Vec;
+use alloc::{vec, vec::Vec};
 
-use super::{Footprint, Inputs, Kernel, Setup, conv::Epilogue, eger};
+use super::{
+    Footprint, Inputs, Kernel, Setup,
+    conv::Epilogue,
+    eger::{PARTS, Term, Terms},
+};
 use crate::{
     Result, Size,
     cpu::{
         convolver::Tile,
-        memory::take,
-        simd::{Block, Simd, blocks_for},
+        simd::{Block, Precision, Simd, blocks_for, math::ROUNDER},
         window::Window,
     },
-    ops::{Conv, Eger},
+    ops::{Conv, Eger, Filter, FilterValues},
 };
 
 const WINDOW: Size = Size::new(64, 16);
@@ -22,41 +26,71 @@ const WINDOW: Size = Size::new(64, 16);
 /// Blocks that stay in registers while all of a pixel's channels are added: one row of a 7x7 filter with 16 outputs.
 const STRIP: usize = 7;
 
-/// A non-zero channel of a pixel.
+/// After this many moves the sums are computed anew, so that their rounding does not pile up.
+const MOST_MOVES: u64 = 32;
+
+/// What a window's kept sums stand for. It starts as zeros, which no exposure's serial number is.
 #[derive(Clone, Copy, bytemuck::Pod, bytemuck::Zeroable)]
 #[repr(C)]
-struct Term {
-    /// The index of the channel's first strip.
-    stamp: u32,
-    count: f32,
+struct Label {
+    serial: u64,
+    target: [u64; 2],
+    moves: u64,
 }
 
 pub struct SparseConv {
     eger: Eger,
-    channels: usize,
     side: usize,
     /// By input channel and mirrored row. A row has its mirrored columns' blocks, then zeros up to a whole strip.
     stamps: Vec<[Block; STRIP]>,
+    /// The same for the channels of [`Terms::since`]. A filter that is being learned has none, and keeps no sums.
+    differences: Vec<[Block; STRIP]>,
     row_strips: usize,
     bias: Vec<Block>,
     epilogue: Epilogue,
 }
 
+/// In bf16, an output's weights and bias are rounded to multiples of this: the power of two that leaves the largest 12 bits.
+///
+/// Sums of thousands of them are then exact, and so do not depend on earlier targets. Otherwise their last bit would, and
+/// the roundings that follow would make that visible.
+fn step(filter: &Filter, values: FilterValues<'_>, output: usize) -> f32 {
+    let weights =
+        (0..filter.inputs()).flat_map(|input| (0..filter.taps()).map(move |tap| values.weight(output, input, tap)));
+    let largest = weights.fold(values.bias(output).abs(), |largest, weight| largest.max(weight.abs()));
+    libm::ldexpf(1.0, libm::frexpf(largest).1 - 12).max(f32::MIN_POSITIVE)
+}
+
 impl SparseConv {
     pub fn new(conv: &Conv, eger: Eger, setup: &Setup<'_>) -> Result<Self> {
         let (filter, values) = (&conv.filter, setup.values(&conv.filter)?);
-        let (channels, side, outputs) = (filter.inputs(), filter.side(), filter.outputs());
-        let blocks = blocks_for(outputs);
+        let (side, outputs, blocks) = (filter.side(), filter.outputs(), blocks_for(filter.outputs()));
+        let steps = Vec::from_iter((0..outputs).map(|output| step(filter, values, output)));
+        let rounded = |output: usize, value: f32| match setup.cpu.precision {
+            Precision::F32 => value,
+            Precision::Bf16 => (value / steps[output] + ROUNDER - ROUNDER) * steps[output],
+        };
+        let weight = |output, channel, tap| rounded(output, values.weight(output, channel, tap));
         let row_strips = (side * blocks).div_ceil(STRIP);
-        let mut stamps = alloc::vec![[Block::ZERO; STRIP]; channels * side * row_strips];
-        for (row, strips) in stamps.chunks_exact_mut(row_strips).enumerate() {
-            for (at, block) in strips.as_flattened_mut()[..side * blocks].iter_mut().enumerate() {
-                let tap = filter.taps() - 1 - (row % side * side + at / blocks);
-                *block = Block::gather(at % blocks, outputs, |output| values.weight(output, row / side, tap));
+        let pack = |weight: &dyn Fn(usize, usize, usize) -> f32| {
+            let mut stamps = vec![[Block::ZERO; STRIP]; filter.inputs() * side * row_strips];
+            for (row, strips) in stamps.chunks_exact_mut(row_strips).enumerate() {
+                for (at, block) in strips.as_flattened_mut()[..side * blocks].iter_mut().enumerate() {
+                    let tap = filter.taps() - 1 - (row % side * side + at / blocks);
+                    *block = Block::gather(at % blocks, outputs, |output| weight(output, row / side, tap));
+                }
             }
-        }
-        let bias = (0..blocks).map(|b| Block::gather(b, outputs, |output| values.bias(output))).collect();
-        Ok(Self { eger, channels, side, stamps, row_strips, bias, epilogue: Epilogue::of(conv) })
+            stamps
+        };
+        let stamps = pack(&weight);
+        let later =
+            |channel: usize, parts: usize| channel - channel % (2 * PARTS) + (channel + 2 * parts) % (2 * PARTS);
+        let difference =
+            |output, channel, tap| weight(output, later(channel, 1), tap) - weight(output, later(channel, 2), tap);
+        let differences = if filter.home().is_none() { pack(&difference) } else { Vec::new() };
+        let bias =
+            (0..blocks).map(|b| Block::gather(b, outputs, |output| rounded(output, values.bias(output)))).collect();
+        Ok(Self { eger, side, stamps, differences, row_strips, bias, epilogue: Epilogue::of(conv) })
     }
 
     /// Blocks in a row of sums. It has margins that take whole strips from the pixels beside the window.
@@ -64,65 +98,108 @@ impl SparseConv {
         (WINDOW.width + 2 * (self.side - 1) + STRIP) * self.bias.len()
     }
 
-    /// The sizes of the sums and of one pixel's terms.
-    fn buffers(&self) -> [usize; 2] {
-        [WINDOW.height * self.pitch(), (self.channels * size_of::<Term>()).div_ceil(size_of::<Block>())]
-    }
-
-    /// Adds strip `strip` of each term's stamp to `sums`.
+    /// Adds one row of the stamps of some terms of one pixel to a row of sums.
     #[inline(always)]
-    fn add<S: Simd>(&self, simd: S, terms: &[Term], strip: usize, sums: &mut [Block; STRIP]) {
-        let mut vectors = [simd.zero(); STRIP];
-        for (vector, sum) in vectors.iter_mut().zip(&*sums) {
-            *vector = simd.load(sum);
-        }
-        for term in terms {
-            for (vector, weight) in vectors.iter_mut().zip(&self.stamps[term.stamp as usize + strip]) {
-                *vector = simd.mul_add(simd.splat(term.count), simd.load(weight), *vector);
+    fn add<S: Simd>(&self, simd: S, terms: &[Term], stamps: &[[Block; STRIP]], sums: &mut [Block]) {
+        let sums = &mut sums[terms[0].column as usize * self.bias.len()..];
+        for (strip, sums) in sums[..self.row_strips * STRIP].as_chunks_mut::<STRIP>().0.iter_mut().enumerate() {
+            let mut vectors = [simd.zero(); STRIP];
+            for (vector, sum) in vectors.iter_mut().zip(&*sums) {
+                *vector = simd.load(sum);
+            }
+            for term in terms {
+                let stamp = &stamps[term.channel as usize * self.side * self.row_strips + strip];
+                for (vector, weight) in vectors.iter_mut().zip(stamp) {
+                    *vector = simd.mul_add(simd.splat(term.count), simd.load(weight), *vector);
+                }
+            }
+            for (vector, sum) in vectors.iter().zip(sums) {
+                *sum = simd.block(*vector);
             }
         }
-        for (vector, sum) in vectors.iter().zip(sums) {
-            *sum = simd.block(*vector);
+    }
+
+    /// Adds `rows` rows of the stamps of some terms.
+    #[inline(always)]
+    fn stamp<S: Simd>(&self, simd: S, terms: &[Term], stamps: &[[Block; STRIP]], rows: usize, sums: &mut [Block]) {
+        let (pitch, Some(first), Some(last)) = (self.pitch(), terms.first(), terms.last()) else { return };
+        // Keeping a pixel's sums in registers pays only if there are terms enough to make up for the branches.
+        if terms.len() > 6 * (last.column - first.column + 1) as usize {
+            for row in 0..rows {
+                for terms in terms.chunk_by(|a, b| a.column == b.column) {
+                    self.add(simd, terms, &stamps[row * self.row_strips..], &mut sums[row * pitch..]);
+                }
+            }
+        } else {
+            for term in terms {
+                for row in 0..rows {
+                    self.add(simd, &[*term], &stamps[row * self.row_strips..], &mut sums[row * pitch..]);
+                }
+            }
         }
     }
 }
 
 impl Kernel for SparseConv {
     fn footprint(&self) -> Footprint {
-        Footprint { window: WINDOW, scratch: self.buffers().iter().sum(), packed_bytes: size_of_val(&self.stamps[..]) }
+        Footprint {
+            kept: if self.differences.is_empty() { 0 } else { 1 + WINDOW.area() * self.bias.len() },
+            packed_bytes: size_of_val(&self.stamps[..]) + size_of_val(&self.differences[..]),
+            ..Footprint::new(WINDOW, WINDOW.height * self.pitch())
+        }
     }
 
     #[inline(always)]
-    fn compute<S: Simd>(&self, simd: S, inputs: &Inputs<'_>, window: &mut Window<'_>, mut scratch: &mut [Block]) {
+    fn compute<S: Simd>(&self, simd: S, inputs: &Inputs<'_>, window: &mut Window<'_>, sums: &mut [Block]) {
         let (events, area) = (inputs.events(self.eger.stream, window.sample()), window.area());
         let (reach, blocks, pitch) = (self.side / 2, self.bias.len(), self.pitch());
-        let [sums, terms] = self.buffers().map(|count| take(&mut scratch, count));
-        let terms: &mut [Term] = bytemuck::cast_slice_mut(terms);
-        for (sum, bias) in sums.iter_mut().zip(self.bias.iter().cycle()) {
-            *sum = *bias;
+        let (margin, length) = (2 * reach * blocks, area.columns.len() * blocks);
+        let mut now = Label { serial: events.serial(), target: events.target().into(), moves: 0 };
+        let mut kept = window
+            .kept()
+            .split_first_mut()
+            .map(|(label, sums)| (&mut bytemuck::cast_mut::<_, [Label; 2]>(label)[0], sums));
+        let mut since = None;
+        for pixel in sums.chunks_exact_mut(blocks) {
+            pixel.iter_mut().zip(&self.bias).for_each(|(sum, bias)| *sum = simd.block(simd.load(bias)));
         }
-        let sources = area.grown(reach, Size::new(reach, reach), events.sensor());
-        for y in sources.rows {
-            let targets = y.saturating_sub(reach).max(area.rows.start)..(y + reach + 1).min(area.rows.end);
-            for x in sources.columns.clone() {
-                let mut found = 0;
-                for (channel, count) in eger::counts(self.eger, events, y, x) {
-                    terms[found] = Term { stamp: (channel * self.side * self.row_strips) as u32, count };
-                    found += 1;
-                }
-                if found == 0 {
-                    continue;
-                }
-                for target in targets.clone() {
-                    let row =
-                        &mut sums[(target - area.rows.start) * pitch + (x + reach - area.columns.start) * blocks..];
-                    for (strip, sums) in row[..self.row_strips * STRIP].as_chunks_mut().0.iter_mut().enumerate() {
-                        self.add(simd, &terms[..found], (target + reach - y) * self.row_strips + strip, sums);
-                    }
+        if let Some((label, kept)) = &kept {
+            let moves = label.moves + u64::from(label.target != now.target);
+            if label.serial == now.serial && moves <= MOST_MOVES {
+                (since, now.moves) = (Some(label.target.into()), moves);
+                for (sums, kept) in sums.chunks_exact_mut(pitch).zip(kept.chunks_exact(length)) {
+                    sums[margin..][..length].copy_from_slice(kept);
                 }
             }
         }
-        let tile = Tile { blocks: &mut sums[2 * reach * blocks..], pitch, pixel_blocks: blocks };
-        self.epilogue.store(simd, tile, inputs, window);
+
+        let stamps = if since.is_some() { &self.differences } else { &self.stamps };
+        let mut terms = Terms::since(self.eger, events, since);
+        let sources = area.grown(reach, Size::new(reach, reach), events.sensor());
+        for y in sources.rows {
+            let targets = y.saturating_sub(reach).max(area.rows.start)..(y + reach + 1).min(area.rows.end);
+            let stamps = &stamps[(targets.start + reach - y) * self.row_strips..];
+            let first = (targets.start - area.rows.start) * pitch
+                + (sources.columns.start + reach - area.columns.start) * blocks;
+            terms.of_row(
+                y,
+                sources.columns.clone(),
+                #[inline(always)]
+                |terms| {
+                    simd.enter(
+                        #[inline(always)]
+                        || self.stamp(simd, terms, stamps, targets.len(), &mut sums[first..]),
+                    )
+                },
+            );
+        }
+
+        if let Some((label, kept)) = &mut kept {
+            **label = now;
+            for (sums, kept) in sums.chunks_exact(pitch).zip(kept.chunks_exact_mut(length)) {
+                kept.copy_from_slice(&sums[margin..][..length]);
+            }
+        }
+        self.epilogue.store(simd, Tile { blocks: &mut sums[margin..], pitch, pixel_blocks: blocks }, inputs, window);
     }
 }

@@ -9,8 +9,10 @@
 #![allow(unsafe_code)]
 
 pub mod math;
+mod operand;
 
 use bytemuck::{Pod, Zeroable};
+pub use operand::{Operand, Precision};
 
 /// Values in a vector.
 pub const LANES: usize = 16;
@@ -37,6 +39,10 @@ pub const fn blocks_for(channels: usize) -> usize {
 /// Proof that the processor has an instruction set, and the operations on its vectors.
 pub trait Simd: Copy + Send + Sync + 'static {
     type Vector: Pod;
+    /// What its matrix products read.
+    type Operand: Operand;
+    /// The same instructions, with products in f32.
+    type Single: Simd<Vector = Self::Vector, Operand = Block>;
 
     /// How many vectors fit in the registers.
     const REGISTERS: usize;
@@ -44,6 +50,7 @@ pub trait Simd: Copy + Send + Sync + 'static {
     /// Runs `work`, in a function of its own, with the instructions enabled.
     fn enter<R>(self, work: impl FnOnce() -> R) -> R;
 
+    fn single(self) -> Self::Single;
     fn splat(self, value: f32) -> Self::Vector;
     fn add(self, a: Self::Vector, b: Self::Vector) -> Self::Vector;
     fn sub(self, a: Self::Vector, b: Self::Vector) -> Self::Vector;
@@ -64,6 +71,35 @@ pub trait Simd: Copy + Send + Sync + 'static {
     fn floor(self, a: Self::Vector) -> Self::Vector;
     /// Shifts the bits left by 23, which makes the lowest ones the exponent.
     fn shift_to_exponent(self, a: Self::Vector) -> Self::Vector;
+
+    /// A bit for each lane that is above `limit`.
+    #[inline(always)]
+    fn above(self, a: Self::Vector, limit: f32) -> u32 {
+        self.block(a).0.iter().enumerate().fold(0, |bits, (lane, &value)| bits | u32::from(value > limit) << lane)
+    }
+
+    /// Adds the products of the values in the words of `a` and `b` to `c`.
+    #[inline(always)]
+    fn dot_add(self, a: Self::Vector, b: Self::Vector, c: Self::Vector) -> Self::Vector {
+        self.mul_add(a, b, c)
+    }
+
+    #[inline(always)]
+    fn operand(self, vector: Self::Vector) -> Self::Operand {
+        bytemuck::cast(vector)
+    }
+
+    /// In each lane, the word of that lane of `first` and, if there is room, of `second`.
+    #[inline(always)]
+    fn pair(self, first: Self::Vector, _second: Self::Vector) -> Self::Vector {
+        first
+    }
+
+    /// Scratch space as operands, of which it holds at least as many as blocks.
+    #[inline(always)]
+    fn operands_mut(blocks: &mut [Block]) -> &mut [Self::Operand] {
+        bytemuck::cast_slice_mut(blocks)
+    }
 
     /// Hints that the cache line at `address` will soon be needed. Any address will do, since none is accessed.
     #[inline(always)]
@@ -180,17 +216,39 @@ pub trait WithSimd {
 impl InstructionSet {
     /// Those that this processor has, fastest first. The last is always [`Self::Portable`].
     pub fn available() -> impl Iterator<Item = Self> {
+        [Self::Avx512, Self::Avx2, Self::Neon, Self::Portable].into_iter().filter(|set| set.has(Precision::F32))
+    }
+
+    /// The first of those.
+    pub fn fastest() -> Self {
+        Self::available().next().unwrap_or(Self::Portable)
+    }
+
+    /// Whether this processor has the instruction set, with products at `precision`.
+    pub fn has(self, precision: Precision) -> bool {
         struct Probe;
         impl WithSimd for Probe {
             type Output = ();
             fn with<S: Simd>(self, _: S) {}
         }
-        [Self::Avx512, Self::Avx2, Self::Neon, Self::Portable].into_iter().filter(|set| set.dispatch(Probe).is_some())
+        self.dispatch(precision, Probe).is_some()
+    }
+
+    /// The precision at which its products are fastest on this processor.
+    pub fn fastest_precision(self) -> Precision {
+        match self {
+            #[cfg(all(target_arch = "x86_64", target_feature = "sse2"))]
+            Self::Avx512 if x86::has_fast_bf16() => Precision::Bf16,
+            _ => Precision::F32,
+        }
     }
 
     /// Does `work` with this instruction set, if the processor has it.
-    pub(super) fn dispatch<W: WithSimd>(self, work: W) -> Option<W::Output> {
+    pub(super) fn dispatch<W: WithSimd>(self, precision: Precision, work: W) -> Option<W::Output> {
         match self {
+            #[cfg(all(target_arch = "x86_64", target_feature = "sse2"))]
+            Self::Avx512 if precision == Precision::Bf16 => x86::Avx512::detect_bf16().map(|simd| work.with(simd)),
+            _ if precision == Precision::Bf16 => None,
             #[cfg(all(target_arch = "x86_64", target_feature = "sse2"))]
             Self::Avx512 => x86::Avx512::detect().map(|simd| work.with(simd)),
             #[cfg(all(target_arch = "x86_64", target_feature = "sse2"))]

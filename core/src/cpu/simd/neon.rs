@@ -2,19 +2,26 @@
 
 use core::arch::aarch64::*;
 
-use super::Simd;
+use super::{Block, Simd};
 
 #[derive(Clone, Copy)]
 pub struct Neon;
 
 impl Simd for Neon {
     type Vector = [float32x4_t; 4];
+    type Operand = Block;
+    type Single = Self;
 
     const REGISTERS: usize = 8;
 
     #[inline(never)]
     fn enter<R>(self, work: impl FnOnce() -> R) -> R {
         work()
+    }
+
+    #[inline(always)]
+    fn single(self) -> Self {
+        self
     }
 
     #[inline(always)]

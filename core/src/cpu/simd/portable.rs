@@ -1,18 +1,25 @@
 //! Plain arrays, which the compiler vectorises as far as the target allows.
 
-use super::{LANES, Simd, math::ROUNDER};
+use super::{Block, LANES, Simd, math::ROUNDER};
 
 #[derive(Clone, Copy)]
 pub struct Portable;
 
 impl Simd for Portable {
     type Vector = [f32; LANES];
+    type Operand = Block;
+    type Single = Self;
 
     const REGISTERS: usize = 4;
 
     #[inline(never)]
     fn enter<R>(self, work: impl FnOnce() -> R) -> R {
         work()
+    }
+
+    #[inline(always)]
+    fn single(self) -> Self {
+        self
     }
 
     #[inline(always)]

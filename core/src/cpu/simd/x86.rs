@@ -1,37 +1,55 @@
-//! AVX-512 and AVX2. Only `detect` makes their tokens.
+//! AVX-512 and AVX2. Only `detect` and `detect_bf16` make their tokens.
 
-use core::arch::x86_64::*;
+use core::{arch::x86_64::*, marker::PhantomData};
 
-use super::Simd;
+use super::{Block, Operand, Simd, operand::Halves};
 
-macro_rules! token {
-    ($token:ident, $detector:ident, $($feature:tt),*) => {
+/// Writes a detector of some features, and a function that runs a closure with them.
+macro_rules! features {
+    ($detector:ident, $enabled:ident, $($feature:tt),*) => {
         cpufeatures::new!($detector, $($feature),*);
 
-        #[derive(Clone, Copy)]
-        pub struct $token(());
-
-        impl $token {
-            pub fn detect() -> Option<Self> {
-                $detector::get().then_some(Self(()))
-            }
-
-            #[inline(always)]
-            fn with_features<R>(self, work: impl FnOnce() -> R) -> R {
-                #[inline(never)]
-                $(#[target_feature(enable = $feature)])*
-                fn enabled<R>(work: impl FnOnce() -> R) -> R {
-                    work()
-                }
-                // SAFETY: `self` exists, so `detect` found these features.
-                unsafe { enabled(work) }
-            }
+        #[inline(never)]
+        $(#[target_feature(enable = $feature)])*
+        fn $enabled<R>(work: impl FnOnce() -> R) -> R {
+            work()
         }
     };
 }
 
-token!(Avx512, has_avx512, "avx512f", "avx2", "fma");
-token!(Avx2, has_avx2, "avx2", "fma");
+features!(has_bf16, with_bf16, "avx512bf16", "avx512bw", "avx512vl", "avx512f", "avx2", "fma");
+features!(has_avx512, with_avx512, "avx512f", "avx2", "fma");
+features!(has_avx2, with_avx2, "avx2", "fma");
+
+/// With operands of [`Halves`], it is proof of AVX-512 BF16 as well.
+#[derive(Clone, Copy)]
+pub struct Avx512<O>(PhantomData<O>);
+
+impl Avx512<Block> {
+    pub fn detect() -> Option<Self> {
+        has_avx512::get().then_some(Self(PhantomData))
+    }
+}
+
+impl Avx512<Halves> {
+    pub fn detect_bf16() -> Option<Self> {
+        has_bf16::get().then_some(Self(PhantomData))
+    }
+}
+
+/// Only on AMD's processors is a product in bf16 known to take no longer than one in f32.
+pub fn has_fast_bf16() -> bool {
+    has_bf16::get() && __cpuid(0).ebx == u32::from_le_bytes(*b"Auth")
+}
+
+#[derive(Clone, Copy)]
+pub struct Avx2(());
+
+impl Avx2 {
+    pub fn detect() -> Option<Self> {
+        has_avx2::get().then_some(Self(()))
+    }
+}
 
 #[inline(always)]
 fn prefetch(address: *const f32) {
@@ -39,14 +57,59 @@ fn prefetch(address: *const f32) {
     unsafe { _mm_prefetch::<_MM_HINT_T1>(address.cast()) }
 }
 
-impl Simd for Avx512 {
+impl<O: Operand> Simd for Avx512<O> {
     type Vector = [__m512; 1];
+    type Operand = O;
+    type Single = Avx512<Block>;
 
     const REGISTERS: usize = 32;
 
     #[inline(always)]
     fn enter<R>(self, work: impl FnOnce() -> R) -> R {
-        self.with_features(work)
+        // SAFETY: `self` exists, so these features were found.
+        unsafe { if const { O::PACKED == 1 } { with_avx512(work) } else { with_bf16(work) } }
+    }
+
+    #[inline(always)]
+    fn single(self) -> Self::Single {
+        Avx512(PhantomData)
+    }
+
+    #[inline(always)]
+    fn above(self, [a]: Self::Vector, limit: f32) -> u32 {
+        // SAFETY: `self` exists only where the processor has these instructions, and they touch no memory.
+        unsafe { _mm512_cmp_ps_mask::<_CMP_GT_OQ>(a, _mm512_set1_ps(limit)).into() }
+    }
+
+    #[inline(always)]
+    fn dot_add(self, a: Self::Vector, b: Self::Vector, c: Self::Vector) -> Self::Vector {
+        if const { O::PACKED == 1 } {
+            return self.mul_add(a, b, c);
+        }
+        // SAFETY: as in `above`.
+        [unsafe { _mm512_dpbf16_ps(c[0], bytemuck::cast(a), bytemuck::cast(b)) }]
+    }
+
+    #[inline(always)]
+    fn operand(self, vector: Self::Vector) -> O {
+        if const { O::PACKED == 1 } {
+            return bytemuck::cast(vector);
+        }
+        // SAFETY: as in `above`.
+        bytemuck::cast(unsafe { _mm512_cvtneps_pbh(vector[0]) })
+    }
+
+    #[inline(always)]
+    fn pair(self, first: Self::Vector, second: Self::Vector) -> Self::Vector {
+        if const { O::PACKED == 1 } {
+            return first;
+        }
+        let interleaving: [u32; 16] = core::array::from_fn(|lane| 0x10_0000 + 0x1_0001 * lane as u32);
+        // SAFETY: as in `above`.
+        bytemuck::cast(unsafe {
+            let both = bytemuck::cast(_mm512_cvtne2ps_pbh(second[0], first[0]));
+            _mm512_permutexvar_epi16(bytemuck::cast(interleaving), both)
+        })
     }
 
     #[inline(always)]
@@ -77,12 +140,30 @@ impl Simd for Avx512 {
 
 impl Simd for Avx2 {
     type Vector = [__m256; 2];
+    type Operand = Block;
+    type Single = Self;
 
     const REGISTERS: usize = 8;
 
     #[inline(always)]
     fn enter<R>(self, work: impl FnOnce() -> R) -> R {
-        self.with_features(work)
+        // SAFETY: `self` exists, so these features were found.
+        unsafe { with_avx2(work) }
+    }
+
+    #[inline(always)]
+    fn single(self) -> Self {
+        self
+    }
+
+    #[inline(always)]
+    fn above(self, [low, high]: Self::Vector, limit: f32) -> u32 {
+        // SAFETY: `self` exists only where the processor has these instructions, and they touch no memory.
+        unsafe {
+            let low = _mm256_movemask_ps(_mm256_cmp_ps::<_CMP_GT_OQ>(low, _mm256_set1_ps(limit)));
+            let high = _mm256_movemask_ps(_mm256_cmp_ps::<_CMP_GT_OQ>(high, _mm256_set1_ps(limit)));
+            (low | high << 8) as u32
+        }
     }
 
     #[inline(always)]
