@@ -7,15 +7,16 @@ use std::{
 
 use anyhow::{Context, Result};
 use evsharp::InstructionSet;
+use evsharp_core::cpu;
 use evsharp_cuda::{Cuda, Nvidia};
 use serde::Serialize;
 
-use crate::device::{Device, Precision};
+use crate::device::Precision;
 
 /// Each ceiling is the best of so many trials, since other work can only lower one.
 const TRIALS: usize = 8;
 /// Some milliseconds.
-const ROUNDS: u64 = 1 << 22;
+const ROUNDS: u64 = 1 << 21;
 /// What is swept is far larger than the caches: this much in all, or this much for each thread if that is more.
 const SWEPT_BYTES: [usize; 2] = [256 << 20, 32 << 20];
 
@@ -28,24 +29,19 @@ pub struct Ceilings {
 }
 
 impl Ceilings {
-    /// None for the interpreter, which has no roofline of any interest.
-    pub fn of_gpu(device: Device, precision: Precision) -> Result<Option<Self>> {
-        let ordinal = match device {
-            Device::Interpreter => return Ok(None),
-            Device::Cuda(ordinal) => ordinal,
-            Device::Auto | Device::Cpu => 0,
-        };
-        let cuda = Cuda::new(Arc::new(Nvidia::new(ordinal)?), precision.chosen().context("no precision")?)?;
+    pub fn of_gpu(gpu: Nvidia, precision: Precision) -> Result<Self> {
+        let cuda = Cuda::new(Arc::new(gpu), precision.chosen().context("no precision")?)?;
         let evsharp_cuda::Ceilings { operations_per_second, bytes_per_second } = cuda.ceilings()?;
-        Ok(Some(Self { operations_per_second, bytes_per_second }))
+        Ok(Self { operations_per_second, bytes_per_second })
     }
 
     /// It uses every thread of the global pool.
-    pub fn of_cpu(set: InstructionSet) -> Self {
+    pub fn of_cpu(set: InstructionSet, precision: Precision) -> Self {
+        let precision = if precision == Precision::Bf16 { cpu::Precision::Bf16 } else { cpu::Precision::F32 };
         let values = (SWEPT_BYTES[0] / rayon::current_num_threads()).max(SWEPT_BYTES[1]) / size_of::<f32>();
         let shares = rayon::broadcast(|_| Mutex::new(vec![1.0; values]));
         Self {
-            operations_per_second: best_rate(|_| set.multiply_add(ROUNDS)),
+            operations_per_second: best_rate(|_| set.multiply_add(precision, ROUNDS)),
             bytes_per_second: best_rate(|thread| shares[thread].lock().map_or(0, |mut share| set.sweep(&mut share))),
         }
     }

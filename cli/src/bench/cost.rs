@@ -5,8 +5,6 @@ use evsharp_core::{
     ops::{Conv, ConvGradient, Filter, Op, Resample, Source},
 };
 
-use crate::device::Precision;
-
 /// Once events are grouped by pixel, a time and a polarity are left.
 const EVENT_BYTES: f64 = 4.0;
 /// Narrower tensors are images or maps, which stay in f32.
@@ -14,7 +12,8 @@ const FEATURE_CHANNELS: usize = 8;
 
 pub struct Counter<'a> {
     pub graph: &'a Graph,
-    pub precision: Precision,
+    /// Whether features and filters are stored in 16 bits, as only a GPU does.
+    pub is_narrow: bool,
     /// In each sample of a stream.
     pub events: f64,
 }
@@ -84,7 +83,7 @@ impl Counter<'_> {
 
     /// The least traffic with memory: each operand, filter and result once.
     pub fn bytes(&self, node: &Node) -> u64 {
-        let narrow = if self.precision == Precision::F32 { 4 } else { 2 };
+        let narrow = if self.is_narrow { 2 } else { 4 };
         let size = |tensor: Tensor| {
             let (shape, internal) = (self.graph.shape(tensor), self.graph.role(tensor) == Role::Internal);
             let is_feature = internal && shape.channels >= FEATURE_CHANNELS && shape.height > 1;

@@ -11,10 +11,11 @@ mod workload;
 
 use std::{path::PathBuf, sync::Arc};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, ensure};
 use clap::{Args, ValueEnum, value_parser};
 use evsharp::{Config, InstructionSet, Placement, Size, driver};
-use evsharp_core::{Executor, Graph, Stage};
+use evsharp_core::{Executor, Graph, Stage, cpu};
+use evsharp_cuda::Nvidia;
 
 use self::{
     ceilings::Ceilings,
@@ -25,7 +26,7 @@ use self::{
     workload::Workload,
 };
 use crate::{
-    device::{Precision, warn_of_fallback},
+    device::{Device, Precision, warn_of_fallback},
     engine::{EngineOptions, MethodName},
     reading, report,
 };
@@ -195,20 +196,30 @@ pub fn run(arguments: &Arguments) -> Result<()> {
     }
 
     warn_of_fallback(&placement);
+    let nvidia = match (engine.device.device, &placement) {
+        (Device::Cuda(ordinal), _) => Some(Nvidia::new(ordinal)?),
+        (Device::Auto, Placement::Gpu(_)) => Some(Nvidia::new(0)?),
+        _ => None,
+    };
+    let lacks_bf16 = nvidia.as_ref().is_some_and(|nvidia| driver::Device::gpu(nvidia).capability < 80);
     let precision = match (engine.device.precision, &placement) {
+        (Precision::Auto, Placement::Gpu(_)) if *train && lacks_bf16 => Precision::F32,
         (Precision::Auto, Placement::Gpu(_)) if *train => Precision::Bf16,
         (Precision::Auto, Placement::Gpu(_)) => Precision::F16,
+        (Precision::Auto, _) if config.cpu_precision(*train)? == cpu::Precision::Bf16 => Precision::Bf16,
         (Precision::Auto, _) => Precision::F32,
         (precision, _) => precision,
     };
-    let set = arguments.instruction_set.or(InstructionSet::available().next()).context("no instruction set")?;
+    let set = arguments.instruction_set.unwrap_or_else(InstructionSet::fastest);
     findings.place(&placement, precision, set);
     if let Some((graph, times)) = ops {
         let ceilings = match placement {
-            Placement::Gpu(_) => Ceilings::of_gpu(engine.device.device, precision)?,
-            _ => Some(Ceilings::of_cpu(set)),
+            // The interpreter has no roofline of any interest.
+            Placement::Gpu(_) => nvidia.map(|nvidia| Ceilings::of_gpu(nvidia, precision)).transpose()?,
+            _ => Some(Ceilings::of_cpu(set, precision)),
         };
-        let costs = cost::Counter { graph: &graph, precision, events: subject.events() };
+        let is_narrow = precision != Precision::F32 && matches!(placement, Placement::Gpu(_));
+        let costs = cost::Counter { graph: &graph, is_narrow, events: subject.events() };
         findings.ops = times.iter().map(|time| OpTime::new(&costs, time, ceilings)).collect();
         findings.ceilings = ceilings;
     }

@@ -4,19 +4,19 @@ use core::hint::black_box;
 
 use super::{
     InstructionSet,
-    simd::{LANES, Simd, WithSimd},
+    simd::{LANES, Operand, Precision, Simd, WithSimd},
 };
 
 impl InstructionSet {
-    /// Runs `rounds` of independent f32 multiply-adds in registers, and gives their operations, at two for each.
+    /// Runs `rounds` of independent multiply-adds in registers, and gives their operations, at two for each.
     /// There are none if the processor lacks the instructions.
-    pub fn multiply_add(self, rounds: u64) -> u64 {
-        self.dispatch(MultiplyAdd(rounds)).unwrap_or(0)
+    pub fn multiply_add(self, precision: Precision, rounds: u64) -> u64 {
+        self.dispatch(precision, MultiplyAdd(rounds)).unwrap_or(0)
     }
 
     /// Reads `values` in order and writes each back changed, and gives the bytes that went both ways.
     pub fn sweep(self, values: &mut [f32]) -> u64 {
-        self.dispatch(Sweep(values)).unwrap_or(0)
+        self.dispatch(Precision::F32, Sweep(values)).unwrap_or(0)
     }
 }
 
@@ -28,7 +28,7 @@ impl WithSimd for MultiplyAdd {
     fn with<S: Simd>(self, simd: S) -> u64 {
         // Enough to hide the latency, and few enough to stay in registers.
         match S::REGISTERS {
-            16.. => chains::<S, 12>(simd, self.0),
+            32.. => chains::<S, 24>(simd, self.0),
             _ => chains::<S, 6>(simd, self.0),
         }
     }
@@ -41,13 +41,13 @@ fn chains<S: Simd, const SUMS: usize>(simd: S, rounds: u64) -> u64 {
             let (factor, mut sums) = (simd.splat(black_box(0.5)), black_box([simd.zero(); SUMS]));
             for _ in 0..rounds {
                 for sum in &mut sums {
-                    *sum = simd.mul_add(*sum, factor, factor);
+                    *sum = simd.dot_add(factor, factor, *sum);
                 }
             }
             black_box(sums);
         },
     );
-    rounds * (2 * SUMS * LANES) as u64
+    rounds * (2 * SUMS * LANES * S::Operand::PACKED) as u64
 }
 
 struct Sweep<'a>(&'a mut [f32]);
