@@ -201,9 +201,9 @@ impl<S: Simd> Pass<'_, S> {
         if packed > 1 && finish == Finish::RectifyToOperands {
             let operands = &mut S::operands_mut(blocks)[first..];
             for column in 0..WIDTH {
-                let operands = &mut operands[column * block_pitch..][..ROWS];
-                for row in 0..ROWS {
-                    operands[row] = simd.operand(sums[row][column]);
+                let operands = operands[column * block_pitch..][..ROWS].as_chunks_mut().0;
+                for row in 0..ROWS / 2 {
+                    operands[row] = simd.operands([sums[2 * row][column], sums[2 * row + 1][column]]);
                 }
             }
         } else if row_pitch == 1 {

@@ -5,7 +5,7 @@ use core::ops::{DerefMut, Range};
 
 use super::{
     prefetch::Rows,
-    simd::{Block, LANES, Simd, blocks_for},
+    simd::{Block, LANES, Operand, Simd, blocks_for},
     window::Area,
 };
 use crate::{Error, Result, Shape, Size};
@@ -95,6 +95,23 @@ impl<'a> View<'a> {
             for (x, block) in to[b * plane..][..columns.len()].iter_mut().enumerate() {
                 *block = simd.operand(simd.load_at(values, x * self.channels + b * LANES));
             }
+        }
+    }
+
+    /// The same in words. Where those hold two values, each pixel has the one before it, and one more word follows the last.
+    #[inline(always)]
+    pub fn copy_pairs<S: Simd>(&self, simd: S, y: usize, columns: Range<usize>, to: &mut [Block], plane: usize) {
+        if S::Operand::PACKED == 1 {
+            return self.copy_to_planes(simd.single(), y, columns, to, plane);
+        }
+        let values = self.from(y, columns.start);
+        for b in 0..blocks_for(self.channels) {
+            let mut before = simd.zero();
+            for (x, block) in to[b * plane..][..columns.len()].iter_mut().enumerate() {
+                let vector = simd.load_at(values, x * self.channels + b * LANES);
+                (*block, before) = (simd.block(simd.pair(before, vector)), vector);
+            }
+            to[b * plane + columns.len()] = simd.block(simd.pair(before, simd.zero()));
         }
     }
 

@@ -46,7 +46,7 @@ pub struct Setup<'a> {
     pub cpu: &'a Cpu,
     pub inputs: Vec<Shape>,
     pub output: Shape,
-    op: &'a Op,
+    pub op: &'a Op,
     parameters: &'a Parameters,
     homes: Homes<'a>,
 }
@@ -99,12 +99,10 @@ impl WithSimd for &Setup<'_> {
             Op::ConvGradient(op @ ConvGradient { events: Some(eger), .. }) => {
                 work!(Tasks, jobs::sparse_conv_gradient::SparseConvGradient::new(op, *eger, self))
             }
-            Op::ConvGradient(op) => {
-                match Algorithm::tile_for::<S>(&op.filter, self.inputs[0].size(), self.cpu.algorithm) {
-                    1 => work!(Tasks, simd, jobs::conv_gradient::DenseConvGradient::new(op, self)),
-                    tile => work!(Tasks, jobs::winograd_gradient::WinogradGradient::new(&op.filter, tile, self)),
-                }
-            }
+            Op::ConvGradient(op) => match Algorithm::tile_for::<S::Single>(&op.filter, self.inputs[0].size(), self) {
+                1 => work!(Tasks, simd, jobs::conv_gradient::DenseConvGradient::new(op, self)),
+                tile => work!(Tasks, jobs::winograd_gradient::WinogradGradient::new(&op.filter, tile, self)),
+            },
             Op::Deform(op) => work!(Windows, simd, kernels::deform::DeformKernel::new::<S>(op, self)?),
             Op::DeformGradient(op) => work!(Tasks, simd, jobs::deform_gradient::DeformGradientJob::new::<S>(op, self)?),
             Op::Edi(op) => work!(Windows, kernels::edi::EdiKernel(*op)),

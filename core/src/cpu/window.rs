@@ -60,6 +60,13 @@ impl Window<'_> {
         ((self.sample * height + y) * width + self.area.columns.start) * channels
     }
 
+    /// What the window to the right reads, if that is `reach` more pixels all round and there is one.
+    pub fn next_source(&self, reach: usize) -> Option<Area> {
+        let (size, end) = (self.tensor.shape.size(), self.area.columns.end);
+        let edge = Area { rows: self.area.rows.clone(), columns: end..end };
+        (end < size.width).then(|| edge.grown(reach, Size::new(self.area.columns.len() + reach, reach), size))
+    }
+
     /// Where the window lies.
     pub fn rows(&self) -> Rows {
         Rows {

@@ -1,9 +1,11 @@
 //! The ways to convolve, and the choice between them.
 
+use super::direct::Direct;
 use crate::{
     Size,
+    cpu::prepare::Setup,
     cpu::simd::{LANES, Operand, Simd, blocks_for},
-    ops::Filter,
+    ops::{Conv, Filter, Op},
 };
 
 /// How a dense convolution, or the gradient of its filter, is computed.
@@ -34,26 +36,35 @@ impl Algorithm {
         }
     }
 
-    /// The side of the tiles of the `forced` algorithm or else of the cheapest. It is 1 for the direct one.
-    pub(crate) fn tile_for<S: Simd>(filter: &Filter, size: Size, forced: Option<Self>) -> usize {
-        forced.unwrap_or_else(|| Self::choose::<S>(filter, size)).tile(filter.side()).unwrap_or(1)
+    /// The side of the tiles of the forced algorithm or else of the cheapest. It is 1 for the direct one.
+    pub(in crate::cpu) fn tile_for<S: Simd>(filter: &Filter, size: Size, setup: &Setup<'_>) -> usize {
+        // The rounding of the largest tiles flips more ReLUs, and each flip changes a whole term of the gradient.
+        let gates = matches!(setup.op, Op::Conv(Conv { activation: Some(_), .. })) && filter.home().is_some();
+        let candidates = &Self::ALL[..Self::ALL.len() - usize::from(gates && S::Operand::PACKED == 1)];
+        setup
+            .cpu
+            .algorithm
+            .unwrap_or_else(|| Self::choose::<S>(candidates, filter, size))
+            .tile(filter.side())
+            .unwrap_or(1)
     }
 
     /// The cheapest for a shape. The thread count has no say, since the algorithms round differently.
-    fn choose<S: Simd>(filter: &Filter, size: Size) -> Self {
+    fn choose<S: Simd>(candidates: &[Self], filter: &Filter, size: Size) -> Self {
         let (side, input_blocks, output_blocks) =
             (filter.side(), blocks_for(filter.inputs()), blocks_for(filter.outputs()));
         let cost = |algorithm: &Self| {
             let tile = algorithm.tile(side)? as u64;
             let tiles = (size.width as u64).div_ceil(tile) * (size.height as u64).div_ceil(tile);
-            let points = (tile + side as u64 - 1).pow(2);
+            let (points, stack) = ((tile + side as u64 - 1).pow(2), Direct::stack(filter) as u64);
             // Runs that are not full gain nothing from bf16.
             let words = filter.inputs() / if tile > 1 || filter.inputs() < LANES { 1 } else { S::Operand::PACKED };
-            let weights = points * (words * output_blocks) as u64;
+            let products = if tile > 1 { points * stack } else { points + (stack - 1) * side as u64 };
+            let weights = products * (words * output_blocks) as u64 / stack;
             let transforms = if tile > 1 { TRANSFORM_COST * points * (input_blocks + output_blocks) as u64 } else { 0 };
             Some(tiles * (weights + transforms) + FETCH_COST * weights)
         };
-        Self::ALL.into_iter().min_by_key(|algorithm| cost(algorithm).unwrap_or(u64::MAX)).unwrap_or(Self::Direct)
+        candidates.iter().copied().min_by_key(|algorithm| cost(algorithm).unwrap_or(u64::MAX)).unwrap_or(Self::Direct)
     }
 }
 

@@ -74,10 +74,10 @@ impl Convolver {
         let weights =
             Weights { filter, values: setup.values(filter)?, order: (0..filter.outputs()).map(order).collect() };
         let (image, side) = (setup.output.size(), filter.side());
-        let tile = Algorithm::tile_for::<S>(filter, image, setup.cpu.algorithm);
+        let tile = Algorithm::tile_for::<S>(filter, image, setup);
         let grid = Size::new(image.width.div_ceil(tile), image.height.div_ceil(tile));
         let workers = setup.cpu.threads.count().div_ceil(setup.output.batch).max(1);
-        let tiles = if tile == 1 { Direct::window(side, grid) } else { tiles::window(filter, grid, workers) };
+        let tiles = if tile == 1 { Direct::window(filter, grid) } else { tiles::window(filter, grid, workers) };
         let window = Size::new(tiles.width * tile, tiles.height * tile);
 
         let patch = Size::new(padded_rows(window.width) + side - 1, window.height + side - 1);
@@ -108,7 +108,7 @@ impl Convolver {
 
     /// Convolves `area` of `input`, or of `input` resampled, which takes scratch space of its own.
     ///
-    /// It gives the sums, unless it has `stored` them. Meanwhile it prefetches the rows that the caller needs next, and the input of the window to the right.
+    /// It gives the sums, unless it has `stored` them. Meanwhile it prefetches what lies `ahead`.
     #[inline(always)]
     pub fn apply<'a, S: Simd>(
         &self,
@@ -116,20 +116,12 @@ impl Convolver {
         input: View<'_>,
         resampler: Option<(&Resampler, &mut [Block])>,
         (area, stored): (&Area, Option<Stored<'_, '_>>),
-        [needed_next, needed_after]: [Rows; 2],
+        ahead: [Rows; 3],
         mut scratch: &'a mut [Block],
     ) -> Option<Tile<'a>> {
         let [patch, blocks] = self.buffers().map(|count| take(&mut scratch, count));
         let mut tile = Tile { blocks, pitch: self.tile_pitch(), pixel_blocks: self.output_blocks };
         let tiles = Size::new(area.columns.len().div_ceil(self.tile), area.rows.len().div_ceil(self.tile));
-        let right = Area { rows: area.rows.clone(), columns: area.columns.end..area.columns.end };
-        let right = right.grown(self.side / 2, Size::new(self.window.width + self.side / 2, self.side / 2), self.image);
-        let next_input = match &resampler {
-            _ if area.columns.end == self.image.width => Rows::NONE,
-            Some((resampler, _)) => input.rows(&resampler.source(&right)),
-            None => input.rows(&right),
-        };
-        let ahead = [needed_next, needed_after, next_input];
         match &self.method {
             Method::Direct(direct) => {
                 let patch = S::operands_mut(patch);
@@ -163,7 +155,12 @@ impl Convolver {
         patch: &mut [S::Operand],
     ) {
         let (reach, plane) = (self.side / 2, self.layout.plane);
-        let size = Size::new(tiles.width * self.tile + 2 * reach, tiles.height * self.tile + 2 * reach);
+        let rows = if let Method::Direct(direct) = &self.method {
+            tiles.height.next_multiple_of(direct.stack)
+        } else {
+            tiles.height * self.tile
+        };
+        let size = Size::new(tiles.width * self.tile + 2 * reach, rows + 2 * reach);
         simd.enter(
             #[inline(always)]
             || {

@@ -95,10 +95,10 @@ impl DeformGradientJob {
         }
         let [a, b, c, d] =
             [totals(simd, &dots[0]), totals(simd, &dots[1]), totals(simd, &dots[2]), totals(simd, &dots[3])];
-        let (values, slopes) = ([mix(simd, x.weights, [a, b]), mix(simd, x.weights, [c, d])], x.slopes(simd));
+        let (values, slopes) = ([mix(simd, x.weights, [a, b]), mix(simd, x.weights, [c, d])], x.slopes);
         let across = mix(simd, y.weights, [mix(simd, slopes, [a, b]), mix(simd, slopes, [c, d])]);
         let of_logit = simd.mul(mix(simd, y.weights, values), simd.sub(simd.splat(1.0), mask));
-        [simd.mul(mask, mix(simd, y.slopes(simd), values)), simd.mul(mask, across), simd.mul(mask, of_logit)]
+        [simd.mul(mask, mix(simd, y.slopes, values)), simd.mul(mask, across), simd.mul(mask, of_logit)]
     }
 }
 

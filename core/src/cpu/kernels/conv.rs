@@ -40,6 +40,7 @@ impl Epilogue {
 
 pub struct DenseConv {
     convolver: Convolver,
+    reach: usize,
     resampler: Option<Resampler>,
     epilogue: Epilogue,
 }
@@ -50,7 +51,12 @@ impl DenseConv {
             Source::Resampled(resample) => Some(Resampler::new(resample, setup.inputs[0])),
             _ => None,
         };
-        Ok(Self { convolver: Convolver::new::<S>(&conv.filter, setup)?, resampler, epilogue: Epilogue::of(conv) })
+        Ok(Self {
+            convolver: Convolver::new::<S>(&conv.filter, setup)?,
+            reach: conv.filter.side() / 2,
+            resampler,
+            epilogue: Epilogue::of(conv),
+        })
     }
 }
 
@@ -64,7 +70,12 @@ impl Kernel for DenseConv {
     fn compute<S: Simd>(&self, simd: S, inputs: &Inputs<'_>, window: &mut Window<'_>, mut scratch: &mut [Block]) {
         let resampler = self.resampler.as_ref().map(|resampler| (resampler, take(&mut scratch, resampler.scratch())));
         let (area, skip) = (window.area(), self.epilogue.skip(inputs, window));
-        let ahead = [window.rows(), skip.map_or(Rows::NONE, |skip| skip.rows(&area))];
+        let next = window.next_source(self.reach).map_or(Rows::NONE, |next| {
+            inputs
+                .view(0, window)
+                .rows(&self.resampler.as_ref().map_or(next.clone(), |resampler| resampler.source(&next)))
+        });
+        let ahead = [window.rows(), skip.map_or(Rows::NONE, |skip| skip.rows(&area)), next];
         let (input, rectify) = (inputs.view(0, window), self.epilogue.activation == Some(Unary::Relu));
         let is_simple = window.channels().is_multiple_of(LANES) && (rectify || self.epilogue.activation.is_none());
         let stored = is_simple.then_some(Stored { window, rectify, skip });

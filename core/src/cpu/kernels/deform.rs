@@ -8,8 +8,8 @@ use alloc::vec::Vec;
 
 use super::{
     Footprint, Inputs, Kernel, Setup,
-    field::Field,
-    gather::{GROUP, Gather, Points},
+    field::{Field, Neighbourhood},
+    gather::{Gather, group},
     store_row,
 };
 use crate::{
@@ -32,6 +32,7 @@ pub struct DeformKernel {
     order: Field,
     field: Option<Convolver>,
     channels: usize,
+    group: usize,
     matrix: Matrix,
     runs: Vec<Run>,
 }
@@ -45,9 +46,9 @@ impl DeformKernel {
             Block::gather(block, filter.outputs(), |output| values.weight(output, input % channels, input / channels))
         };
         let bias = |block| Block::gather(block, filter.outputs(), |output| values.bias(output));
-        let runs = Vec::from_iter((0..taps).flat_map(|tap| runs(channels, tap * GROUP, taps * GROUP)));
+        let runs = Vec::from_iter((0..taps).flat_map(|tap| runs(channels, tap * group::<S>(), taps * group::<S>())));
         let matrix = Matrix::new::<S>(&runs, blocks_for(filter.outputs()), weight, bias);
-        Ok(Self { order, field: field.transpose()?, channels, matrix, runs })
+        Ok(Self { order, field: field.transpose()?, channels, group: group::<S>(), matrix, runs })
     }
 
     /// The sizes of the patch, of a group's points and samples, and of the sums of a row and a group.
@@ -55,9 +56,9 @@ impl DeformKernel {
         let window = self.footprint_of_field().window;
         [
             Gather::scratch(&self.order, window, self.channels),
-            GROUP * self.order.grid.len() * size_of::<Points>() / size_of::<Block>(),
-            GROUP * self.runs.len(),
-            (window.width + GROUP) * self.matrix.output_blocks(),
+            self.group * self.order.grid.len() * size_of::<Neighbourhood>() / size_of::<Block>(),
+            self.group * self.runs.len(),
+            (window.width + self.group) * self.matrix.output_blocks(),
         ]
     }
 
@@ -70,8 +71,9 @@ impl DeformKernel {
     fn fields<'a, S: Simd>(&self, simd: S, inputs: &Inputs<'_>, window: &Window<'_>, to: &'a mut [Block]) -> Tile<'a> {
         let (input, area, pixel_blocks) = (inputs.last_view(window), window.area(), self.order.blocks());
         if let Some(convolver) = &self.field {
+            let next = window.next_source(self.order.side / 2).map_or(Rows::NONE, |next| input.rows(&next));
             return convolver
-                .apply(simd, input, None, (&area, None), [window.rows(), Rows::NONE], to)
+                .apply(simd, input, None, (&area, None), [window.rows(), next, Rows::NONE], to)
                 .expect("it has nowhere to store");
         }
         let pitch = area.columns.len() * pixel_blocks;
@@ -93,8 +95,8 @@ impl Kernel for DeformKernel {
     fn compute<S: Simd>(&self, simd: S, inputs: &Inputs<'_>, window: &mut Window<'_>, mut scratch: &mut [Block]) {
         let (image, area, blocks) = (inputs.view(0, window), window.area(), self.matrix.output_blocks());
         let [patch, points, samples, sums] = self.buffers().map(|count| take(&mut scratch, count));
-        let points = bytemuck::cast_slice_mut::<_, Points>(points).as_chunks_mut().0;
-        let samples = &mut S::operands_mut(samples)[..GROUP * self.runs.len()];
+        let points = bytemuck::cast_slice_mut(points);
+        let samples = &mut S::operands_mut(samples)[..self.group * self.runs.len()];
         let fields = self.fields(simd, inputs, window, scratch);
         let mut gather = simd.enter(
             #[inline(always)]
@@ -105,15 +107,8 @@ impl Kernel for DeformKernel {
         let (width, mut waiting, mut ready) = (area.columns.len(), area.size().area(), 0);
         for y in area.rows.clone() {
             while ready < width {
-                let count = waiting.min(GROUP);
-                simd.enter(
-                    #[inline(always)]
-                    || gather.locate(simd, count, points),
-                );
-                simd.enter(
-                    #[inline(always)]
-                    || gather.sample(simd, points, samples.as_chunks_mut().0),
-                );
+                let count = waiting.min(self.group);
+                gather.sample(simd, count, points, samples);
                 let product = Product::interleaved(&mut sums[ready * blocks..], blocks);
                 self.matrix.apply(simd, samples, &self.runs, count, product);
                 (waiting, ready) = (waiting - count, ready + count);

@@ -28,9 +28,31 @@ pub struct Term {
     pub count: f32,
 }
 
+/// Finds a time's bin with no division.
+#[derive(Clone, Copy)]
+struct Bins {
+    count: u64,
+    duration: u64,
+    reciprocal: u64,
+}
+
+impl Bins {
+    fn new(eger: Eger, events: &PixelEvents) -> Self {
+        Self { count: eger.bins as u64, duration: events.duration(), reciprocal: u64::MAX / events.duration().max(1) }
+    }
+
+    #[inline(always)]
+    fn of(self, time: u64) -> usize {
+        let scaled = time * self.count;
+        // It is one too small at most.
+        let estimate = ((u128::from(scaled) * u128::from(self.reciprocal)) >> 64) as u64;
+        estimate as usize + usize::from(scaled - estimate * self.duration >= self.duration)
+    }
+}
+
 /// Turns rows of events into terms, in loops that do not branch on the events.
 pub struct Terms<'a> {
-    eger: Eger,
+    bins: Bins,
     events: &'a PixelEvents,
     /// An earlier target, if only what has changed since then is wanted.
     since: Option<Target>,
@@ -52,13 +74,19 @@ impl<'a> Terms<'a> {
     /// Given an earlier target, terms for the events that have moved to another part. Their channel is that of the
     /// part that they neither left nor entered, and their count is positive if they entered the one that follows it.
     pub fn since(eger: Eger, events: &'a PixelEvents, since: Option<Target>) -> Self {
-        Self { eger, events, since, changed: [Tick::default(); CHUNK], terms: [Term::default(); CHUNK] }
+        Self {
+            bins: Bins::new(eger, events),
+            events,
+            since,
+            changed: [Tick::default(); CHUNK],
+            terms: [Term::default(); CHUNK],
+        }
     }
 
     /// Gives `visit` the terms of part of a row, some at a time and in the order of their columns.
     #[inline(always)]
     pub fn of_row(&mut self, y: usize, columns: Range<usize>, mut visit: impl FnMut(&[Term])) {
-        let (bins, duration, target) = (self.eger.bins as u64, self.events.duration(), self.events.target());
+        let (bins, target) = (self.bins, self.events.target());
         for mut ticks in self.events.of_row(y, columns.clone()).chunks(CHUNK) {
             if let Some(since) = self.since {
                 let mut count = 0;
@@ -76,7 +104,7 @@ impl<'a> Terms<'a> {
                     let unmoved = PARTS - kind - part(tick, since);
                     (kind, sign) = (unmoved, select_unpredictable(kind == (unmoved + 1) % PARTS, 1, -1));
                 }
-                let channel = Eger::CHANNELS_PER_BIN * (tick.time() * bins / duration) as usize + 2 * kind;
+                let channel = Eger::CHANNELS_PER_BIN * bins.of(tick.time()) + 2 * kind;
                 let (column, brighter) = (tick.column_from(columns.start), tick.brighter());
                 let same = cell.replace(column << 16 | channel) == Some(column << 16 | channel);
                 counts = counts.map(|count| select_unpredictable(same, count, 0));

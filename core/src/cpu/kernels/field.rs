@@ -10,9 +10,6 @@ use crate::{
     },
 };
 
-/// Offsets are cut off here, far outside any image.
-pub const FAR: f32 = (1 << 20) as f32;
-
 /// The field in the order that vectors want: all dy, then all dx, then all masks.
 pub struct Field {
     pub side: usize,
@@ -66,6 +63,21 @@ impl Field {
         values
     }
 
+    /// The largest offset among a few of `size` pixels, whose rows lie `pitch` values apart.
+    #[inline(always)]
+    pub fn likely_reach<S: Simd>(&self, simd: S, (fields, pitch): (&[f32], usize), size: Size) -> f32 {
+        let mut largest = simd.zero();
+        for y in (0..size.height).step_by(3) {
+            for x in (0..size.width).step_by(5) {
+                for at in (0..2 * self.taps).step_by(LANES) {
+                    let offsets = simd.load_at(fields, y * pitch + x * self.blocks() * LANES + at);
+                    largest = simd.max(math::first_lanes(simd, math::abs(simd, offsets), 2 * self.taps - at), largest);
+                }
+            }
+        }
+        simd.block(largest).0.into_iter().fold(0.0, f32::max)
+    }
+
     /// Writes one pixel in the op's order, from dy, dx and masks that each start a vector.
     #[inline(always)]
     pub fn restore(&self, parts: &[Block], pixel: &mut [f32]) {
@@ -78,47 +90,56 @@ impl Field {
     }
 }
 
+/// The whole and fractional parts of offsets. They are never added to a position, which would round them in large frames.
+#[inline(always)]
+pub fn split<S: Simd>(simd: S, offset: S::Vector) -> (S::Vector, S::Vector) {
+    const FAR: f32 = (1 << 20) as f32;
+    // The order of the operands turns NaN into `-FAR`.
+    let offset = simd.min(simd.max(offset, simd.splat(-FAR)), simd.splat(FAR));
+    (simd.floor(offset), simd.sub(offset, simd.floor(offset)))
+}
+
 /// Along one axis: two neighbours inside the image, for the points `base + offset`.
 pub struct Axis<S: Simd> {
     first: [u32; LANES],
-    /// Each is a tent around its pixel, which is zero for points that are far outside.
+    /// They are zero for points that are far outside.
     pub weights: [S::Vector; 2],
-    /// How many pixels the one before the point lies after the first.
-    cell: S::Vector,
-    distance: S::Vector,
-    has_second: bool,
+    /// Their derivatives.
+    pub slopes: [S::Vector; 2],
 }
 
 impl<S: Simd> Axis<S> {
-    /// The offset is never added to the base, which would round it coarsely in large frames.
     #[inline(always)]
     pub fn new(simd: S, base: S::Vector, offset: S::Vector, length: usize) -> Self {
-        // The order of the operands turns NaN into `-FAR`.
-        let offset = simd.min(simd.max(offset, simd.splat(-FAR)), simd.splat(FAR));
-        let before = simd.add(base, simd.floor(offset));
-        let start = math::clamp(simd, before, 0.0, length.saturating_sub(2) as f32);
-        let (distance, has_second) = (simd.sub(offset, simd.sub(start, base)), length > 1);
-        let near = math::relu(simd, simd.sub(simd.splat(1.0), math::abs(simd, distance)));
-        let far = if has_second {
-            math::relu(simd, simd.min(distance, simd.sub(simd.splat(2.0), distance)))
-        } else {
-            simd.zero()
-        };
-        let mut first: [u32; LANES] = bytemuck::cast(simd.add(start, simd.splat(math::ROUNDER)));
-        for index in &mut first {
-            *index &= 0xffff;
+        let ((whole, fraction), one) = (split(simd, offset), simd.splat(1.0));
+        let (floor, rest) = (simd.add(base, whole), simd.sub(one, fraction));
+        let start = math::clamp(simd, floor, 0.0, length.saturating_sub(2) as f32);
+        // Each is 1 if the point lies there, as seen from the two neighbours.
+        let cell = simd.sub(floor, start);
+        let (before, between, after) = (
+            math::gate(simd, one, cell, -1.0, -1.0),
+            math::gate(simd, one, cell, 0.0, 0.0),
+            math::gate(simd, one, cell, 1.0, 1.0),
+        );
+        let mut weights = [
+            simd.mul_add(before, fraction, simd.mul(between, rest)),
+            simd.mul_add(between, fraction, simd.mul(after, rest)),
+        ];
+        let mut slopes = [simd.sub(math::where_positive(simd, before, fraction), between), simd.sub(between, after)];
+        if length == 1 {
+            (weights[1], slopes[1]) = (simd.zero(), simd.zero());
         }
-        Self { first, weights: [near, far], cell: simd.sub(before, start), distance, has_second }
+        Self { first: math::whole_numbers(simd, start), weights, slopes }
     }
 
-    /// The weights' derivatives. The cell decides them, since the distance may have been rounded onto a kink.
+    /// With `self` down the image: the index of each top left neighbour.
     #[inline(always)]
-    pub fn slopes(&self, simd: S) -> [S::Vector; 2] {
-        let one = simd.splat(1.0);
-        let (between, after) = (math::gate(simd, one, self.cell, 0.0, 0.0), math::gate(simd, one, self.cell, 1.0, 1.0));
-        let before =
-            math::where_positive(simd, math::gate(simd, one, self.cell, -1.0, -1.0), simd.add(self.distance, one));
-        [simd.sub(before, between), if self.has_second { simd.sub(between, after) } else { simd.zero() }]
+    pub fn pixels(&self, across: &Self, size: Size) -> [u32; LANES] {
+        let mut pixels = across.first;
+        for (pixel, top) in pixels.iter_mut().zip(&self.first) {
+            *pixel += top * size.width as u32;
+        }
+        pixels
     }
 }
 
@@ -135,18 +156,15 @@ pub struct Neighbourhood {
 impl Neighbourhood {
     #[inline(always)]
     pub fn new<S: Simd>(simd: S, y: &Axis<S>, x: &Axis<S>, mask: S::Vector, size: Size) -> Self {
-        let (upper, lower) = (simd.mul(y.weights[0], mask), simd.mul(y.weights[1], mask));
-        let mut pixels = x.first;
-        for (pixel, top) in pixels.iter_mut().zip(&y.first) {
-            *pixel += top * size.width as u32;
-        }
-        let weights = [
-            simd.block(simd.mul(upper, x.weights[0])),
-            simd.block(simd.mul(upper, x.weights[1])),
-            simd.block(simd.mul(lower, x.weights[0])),
-            simd.block(simd.mul(lower, x.weights[1])),
-        ];
-        Self { pixels, weights }
+        let [a, b, c, d] = Self::products(simd, [y.weights, x.weights], mask);
+        Self { pixels: y.pixels(x, size), weights: [simd.block(a), simd.block(b), simd.block(c), simd.block(d)] }
+    }
+
+    /// The neighbours' weights, from those along each axis.
+    #[inline(always)]
+    pub fn products<S: Simd>(simd: S, [y, x]: [[S::Vector; 2]; 2], mask: S::Vector) -> [S::Vector; 4] {
+        let (upper, lower) = (simd.mul(y[0], mask), simd.mul(y[1], mask));
+        [simd.mul(upper, x[0]), simd.mul(upper, x[1]), simd.mul(lower, x[0]), simd.mul(lower, x[1])]
     }
 
     /// Block `b` of each neighbour of the first pixel, and on. One length lets a single bounds check serve all four.

@@ -15,7 +15,7 @@ use crate::{
         memory::{View, take},
         prefetch::{Prefetch, Rows},
         simd::{Block, LANES, Simd, blocks_for, math},
-        window::{Area, Window},
+        window::Window,
     },
     ops::{Filter, Implicit, Scale},
 };
@@ -87,8 +87,8 @@ impl Corner {
                     }
                 }
             }
-            for x in 0..WIDTH {
-                blend[x] = simd.operand(sums[x]);
+            for (pair, sums) in blend[..WIDTH].as_chunks_mut().0.iter_mut().zip(sums.as_chunks().0) {
+                *pair = simd.operands(*sums);
             }
         }
     }
@@ -198,6 +198,8 @@ impl ImplicitKernel {
         for (b, [per_dy, per_dx, constant]) in self.geometry.iter().enumerate() {
             let base = simd.mul_add(simd.splat(rows.offsets[y]), simd.load(per_dy), simd.load(constant));
             for (block, ((&j, &k), &dx)) in first[b * PITCH..].iter_mut().zip(sources.clone()) {
+                // The next pixels' fine features are the only input that may not be in cache yet.
+                simd.prefetch(fine_row.as_ptr().wrapping_add((k + WIDTH) * fine.channels + b * LANES));
                 let features = simd.add(
                     simd.load_at(coarse_row, j * coarse.channels + b * LANES),
                     simd.load_at(fine_row, k * fine.channels + b * LANES),
@@ -222,13 +224,14 @@ impl Kernel for ImplicitKernel {
         let (mut current, mut next) = (take(&mut scratch, blocks * PITCH), take(&mut scratch, blocks * PITCH));
         let (mut corners, y, fine) = (Corner::all(), area.rows.start, views[1]);
         for left in area.columns.clone().step_by(WIDTH) {
-            // The next pixels' lower corners and their output are the only memory that is not in cache yet.
-            let (columns, lower) = (left..area.columns.end.min(left + WIDTH), self.rows[1].fine[y]);
-            let read = fine.rows(&Area { rows: lower..lower + 1, columns: columns.clone() });
-            let written =
-                Rows { start: window.rows().start.wrapping_add((left - area.columns.start) * fine.channels), ..read };
-            let mut prefetch = Prefetch::new([read.shifted(2), written.shifted(1), Rows::NONE], 1 + self.hidden.len());
-            prefetch.step(simd);
+            let columns = left..area.columns.end.min(left + WIDTH);
+            let length = columns.len() * fine.channels;
+            let written = Rows {
+                start: window.rows().start.wrapping_add((left - area.columns.start) * fine.channels),
+                length,
+                ..window.rows()
+            };
+            let mut prefetch = Prefetch::new([written.shifted(1), Rows::NONE, Rows::NONE], self.hidden.len().max(1));
             // What is blended stays in f32.
             let count = simd.enter(
                 #[inline(always)]

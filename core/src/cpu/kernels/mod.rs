@@ -86,10 +86,11 @@ fn store_row<S: Simd>(
     if !channels.is_multiple_of(LANES) {
         // Closing the gaps first keeps the activation from working on empty lanes.
         let (values, blocks) = (bytemuck::cast_slice_mut(pixels), blocks_for(channels));
-        for x in 0..row.len() / channels {
+        for x in 1..row.len() / channels {
             for b in 0..blocks {
-                let vector = simd.load_at(values, (x * blocks + b) * LANES);
-                simd.store_at(values, x * channels + b * LANES, vector);
+                let (from, to) = ((x * blocks + b) * LANES, x * channels + b * LANES);
+                let vector = simd.load_at(values, from);
+                values[to..][..LANES].copy_from_slice(&simd.block(vector).0);
             }
         }
     }
@@ -105,14 +106,23 @@ fn store_row<S: Simd>(
 
 #[inline(always)]
 fn store_values<S: Simd>(simd: S, values: &[Block], row: &mut [f32], activation: Option<Unary>, skip: Option<&[f32]>) {
-    for (b, block) in values.iter().enumerate() {
-        let mut vector = simd.load(block);
-        if let Some(function) = activation {
-            vector = map::unary(simd, function, vector);
-        }
-        if let Some(skip) = skip {
-            vector = simd.add(vector, simd.load_at(skip, b * LANES));
-        }
-        simd.store_at(row, b * LANES, vector);
+    let (whole, rest) = row.as_chunks_mut();
+    for (b, (to, block)) in whole.iter_mut().zip(values).enumerate() {
+        *to = simd.block(finish(simd, block, activation, skip.map(|skip| &skip[b * LANES..]))).0;
     }
+    if let Some(block) = values.get(whole.len()) {
+        simd.store_at(rest, 0, finish(simd, block, activation, skip.map(|skip| &skip[whole.len() * LANES..])));
+    }
+}
+
+#[inline(always)]
+fn finish<S: Simd>(simd: S, sums: &Block, activation: Option<Unary>, skip: Option<&[f32]>) -> S::Vector {
+    let mut vector = simd.load(sums);
+    if let Some(function) = activation {
+        vector = map::unary(simd, function, vector);
+    }
+    if let Some(skip) = skip {
+        vector = simd.add(vector, simd.load_at(skip, 0));
+    }
+    vector
 }

@@ -4,7 +4,7 @@
 //! share a channel are added together. Each window keeps its sums, and when the target moves, only the events that it
 //! has passed are added: with the difference between the filters of their old and new channels.
 
-use alloc::{vec, vec::Vec};
+use alloc::vec::Vec;
 
 use super::{
     Footprint, Inputs, Kernel, Setup,
@@ -21,7 +21,7 @@ use crate::{
     ops::{Conv, Eger, Filter, FilterValues},
 };
 
-const WINDOW: Size = Size::new(64, 16);
+const WINDOW: Size = Size::new(32, 32);
 
 /// Blocks that stay in registers while all of a pixel's channels are added: one row of a 7x7 filter with 16 outputs.
 const STRIP: usize = 7;
@@ -41,7 +41,7 @@ struct Label {
 pub struct SparseConv {
     eger: Eger,
     side: usize,
-    /// By input channel and mirrored row. A row has its mirrored columns' blocks, then zeros up to a whole strip.
+    /// By strip of a row, input channel and mirrored row. A row has its mirrored columns' blocks, then zeros up to a whole strip.
     stamps: Vec<[Block; STRIP]>,
     /// The same for the channels of [`Terms::since`]. A filter that is being learned has none, and keeps no sums.
     differences: Vec<[Block; STRIP]>,
@@ -73,14 +73,17 @@ impl SparseConv {
         let weight = |output, channel, tap| rounded(output, values.weight(output, channel, tap));
         let row_strips = (side * blocks).div_ceil(STRIP);
         let pack = |weight: &dyn Fn(usize, usize, usize) -> f32| {
-            let mut stamps = vec![[Block::ZERO; STRIP]; filter.inputs() * side * row_strips];
-            for (row, strips) in stamps.chunks_exact_mut(row_strips).enumerate() {
-                for (at, block) in strips.as_flattened_mut()[..side * blocks].iter_mut().enumerate() {
-                    let tap = filter.taps() - 1 - (row % side * side + at / blocks);
-                    *block = Block::gather(at % blocks, outputs, |output| weight(output, row / side, tap));
-                }
-            }
-            stamps
+            let strip = |index: usize| {
+                let (strip, row) = (index / (filter.inputs() * side), index % (filter.inputs() * side));
+                core::array::from_fn(|block| match strip * STRIP + block {
+                    at if at < side * blocks => {
+                        let tap = filter.taps() - 1 - (row % side * side + at / blocks);
+                        Block::gather(at % blocks, outputs, |output| weight(output, row / side, tap))
+                    }
+                    _ => Block::ZERO,
+                })
+            };
+            Vec::from_iter((0..row_strips * filter.inputs() * side).map(strip))
         };
         let stamps = pack(&weight);
         let later =
@@ -98,45 +101,49 @@ impl SparseConv {
         (WINDOW.width + 2 * (self.side - 1) + STRIP) * self.bias.len()
     }
 
-    /// Adds one row of the stamps of some terms of one pixel to a row of sums.
-    #[inline(always)]
-    fn add<S: Simd>(&self, simd: S, terms: &[Term], stamps: &[[Block; STRIP]], sums: &mut [Block]) {
-        let sums = &mut sums[terms[0].column as usize * self.bias.len()..];
-        for (strip, sums) in sums[..self.row_strips * STRIP].as_chunks_mut::<STRIP>().0.iter_mut().enumerate() {
-            let mut vectors = [simd.zero(); STRIP];
-            for (vector, sum) in vectors.iter_mut().zip(&*sums) {
-                *vector = simd.load(sum);
-            }
-            for term in terms {
-                let stamp = &stamps[term.channel as usize * self.side * self.row_strips + strip];
-                for (vector, weight) in vectors.iter_mut().zip(stamp) {
-                    *vector = simd.mul_add(simd.splat(term.count), simd.load(weight), *vector);
-                }
-            }
-            for (vector, sum) in vectors.iter().zip(sums) {
-                *sum = simd.block(*vector);
-            }
-        }
-    }
-
     /// Adds `rows` rows of the stamps of some terms.
     #[inline(always)]
     fn stamp<S: Simd>(&self, simd: S, terms: &[Term], stamps: &[[Block; STRIP]], rows: usize, sums: &mut [Block]) {
-        let (pitch, Some(first), Some(last)) = (self.pitch(), terms.first(), terms.last()) else { return };
+        let (Some(first), Some(last)) = (terms.first(), terms.last()) else { return };
+        let (pitch, blocks, side) = (self.pitch(), self.bias.len(), self.side);
         // Keeping a pixel's sums in registers pays only if there are terms enough to make up for the branches.
-        if terms.len() > 6 * (last.column - first.column + 1) as usize {
-            for row in 0..rows {
-                for terms in terms.chunk_by(|a, b| a.column == b.column) {
-                    self.add(simd, terms, &stamps[row * self.row_strips..], &mut sums[row * pitch..]);
-                }
-            }
-        } else {
-            for term in terms {
+        let is_dense = terms.len() > 6 * (last.column - first.column + 1) as usize;
+        for strip in 0..self.row_strips {
+            let (stamps, sums) = (&stamps[strip * self.stamps.len() / self.row_strips..], &mut sums[strip * STRIP..]);
+            if is_dense {
                 for row in 0..rows {
-                    self.add(simd, &[*term], &stamps[row * self.row_strips..], &mut sums[row * pitch..]);
+                    for terms in terms.chunk_by(|a, b| a.column == b.column) {
+                        let each = terms.iter().map(|term| (term.count, &stamps[term.channel as usize * side + row]));
+                        add(simd, each, &mut sums[row * pitch + terms[0].column as usize * blocks..]);
+                    }
+                }
+            } else {
+                for term in terms {
+                    let mut at = term.column as usize * blocks;
+                    for stamp in &stamps[term.channel as usize * side..][..rows] {
+                        add(simd, [(term.count, stamp)].into_iter(), &mut sums[at..at + STRIP]);
+                        at += pitch;
+                    }
                 }
             }
         }
+    }
+}
+
+/// Adds some strips, each times its count, to the first of `sums`.
+#[inline(always)]
+fn add<'a, S: Simd>(simd: S, strips: impl Iterator<Item = (f32, &'a [Block; STRIP])>, sums: &mut [Block]) {
+    let (mut vectors, sums) = ([simd.zero(); STRIP], &mut sums[..STRIP]);
+    for (vector, sum) in vectors.iter_mut().zip(&*sums) {
+        *vector = simd.load(sum);
+    }
+    for (count, strip) in strips {
+        for (vector, weight) in vectors.iter_mut().zip(strip) {
+            *vector = simd.mul_add(simd.splat(count), simd.load(weight), *vector);
+        }
+    }
+    for (vector, sum) in vectors.iter().zip(sums) {
+        *sum = simd.block(*vector);
     }
 }
 
@@ -160,8 +167,8 @@ impl Kernel for SparseConv {
             .split_first_mut()
             .map(|(label, sums)| (&mut bytemuck::cast_mut::<_, [Label; 2]>(label)[0], sums));
         let mut since = None;
-        for pixel in sums.chunks_exact_mut(blocks) {
-            pixel.iter_mut().zip(&self.bias).for_each(|(sum, bias)| *sum = simd.block(simd.load(bias)));
+        for (b, bias) in self.bias.iter().enumerate() {
+            sums[b..].iter_mut().step_by(blocks).for_each(|sum| *sum = simd.block(simd.load(bias)));
         }
         if let Some((label, kept)) = &kept {
             let moves = label.moves + u64::from(label.target != now.target);
@@ -178,7 +185,7 @@ impl Kernel for SparseConv {
         let sources = area.grown(reach, Size::new(reach, reach), events.sensor());
         for y in sources.rows {
             let targets = y.saturating_sub(reach).max(area.rows.start)..(y + reach + 1).min(area.rows.end);
-            let stamps = &stamps[(targets.start + reach - y) * self.row_strips..];
+            let stamps = &stamps[targets.start + reach - y..];
             let first = (targets.start - area.rows.start) * pitch
                 + (sources.columns.start + reach - area.columns.start) * blocks;
             terms.of_row(

@@ -2,11 +2,21 @@
 
 use core::f32::consts::LOG2_E;
 
-use super::{Block, Simd};
+use super::{Block, LANES, Simd};
 use crate::ops::Unary;
 
 /// Adding this rounds a small value to an integer, which then sits in the low bits.
 pub const ROUNDER: f32 = 1.5 * (1 << 23) as f32;
+
+/// Whole numbers from 0 to 2^22, as integers.
+#[inline(always)]
+pub fn whole_numbers<S: Simd>(simd: S, x: S::Vector) -> [u32; LANES] {
+    let mut numbers: [u32; LANES] = bytemuck::cast(simd.add(x, simd.splat(ROUNDER)));
+    for number in &mut numbers {
+        *number &= (1 << 22) - 1;
+    }
+    numbers
+}
 
 #[inline(always)]
 pub fn clamp<S: Simd>(simd: S, x: S::Vector, low: f32, high: f32) -> S::Vector {

@@ -89,6 +89,12 @@ pub trait Simd: Copy + Send + Sync + 'static {
         bytemuck::cast(vector)
     }
 
+    /// The same for two, which may take no longer.
+    #[inline(always)]
+    fn operands(self, [first, second]: [Self::Vector; 2]) -> [Self::Operand; 2] {
+        [self.operand(first), self.operand(second)]
+    }
+
     /// In each lane, the word of that lane of `first` and, if there is room, of `second`.
     #[inline(always)]
     fn pair(self, first: Self::Vector, _second: Self::Vector) -> Self::Vector {

@@ -100,6 +100,15 @@ impl<O: Operand> Simd for Avx512<O> {
     }
 
     #[inline(always)]
+    fn operands(self, [first, second]: [Self::Vector; 2]) -> [O; 2] {
+        if const { O::PACKED == 1 } {
+            return bytemuck::cast([first, second]);
+        }
+        // SAFETY: as in `above`.
+        bytemuck::cast(unsafe { _mm512_cvtne2ps_pbh(second[0], first[0]) })
+    }
+
+    #[inline(always)]
     fn pair(self, first: Self::Vector, second: Self::Vector) -> Self::Vector {
         if const { O::PACKED == 1 } {
             return first;
@@ -107,8 +116,7 @@ impl<O: Operand> Simd for Avx512<O> {
         let interleaving: [u32; 16] = core::array::from_fn(|lane| 0x10_0000 + 0x1_0001 * lane as u32);
         // SAFETY: as in `above`.
         bytemuck::cast(unsafe {
-            let both = bytemuck::cast(_mm512_cvtne2ps_pbh(second[0], first[0]));
-            _mm512_permutexvar_epi16(bytemuck::cast(interleaving), both)
+            _mm512_permutexvar_epi16(bytemuck::cast(interleaving), bytemuck::cast(self.operands([first, second])))
         })
     }
 
