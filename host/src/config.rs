@@ -43,6 +43,7 @@ pub struct Config {
     pub(crate) threads: usize,
     pub(crate) instruction_set: Option<InstructionSet>,
     pub(crate) event_capacity: usize,
+    pub(crate) latents: usize,
 }
 
 impl Config {
@@ -55,6 +56,7 @@ impl Config {
             threads: 0,
             instruction_set: None,
             event_capacity: sensor.width.saturating_mul(sensor.height).saturating_mul(8),
+            latents: 1,
         }
     }
 
@@ -83,6 +85,12 @@ impl Config {
     /// processor.
     pub fn instruction_set(self, instruction_set: InstructionSet) -> Self {
         Self { instruction_set: Some(instruction_set), ..self }
+    }
+
+    /// Says how many latent frames an exposure usually gets. The default is 1. On small frames a GPU then has SAN take
+    /// several of the targets that [`Shot::render_before`](crate::Shot::render_before) names at once.
+    pub fn latents(self, latents: usize) -> Self {
+        Self { latents: latents.max(1), ..self }
     }
 
     /// Sets how many events of one exposure there is room for at the start. The default is 8 for each sensor pixel.

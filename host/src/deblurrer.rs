@@ -2,13 +2,13 @@
 
 use std::{fmt, sync::Arc};
 
-use evsharp_core::{Executor, Stage, Stream, Tensor, passes};
+use evsharp_core::{Executor, Stage, Stream, Tensor};
 use evsharp_cuda::driver;
-use evsharp_models::{Pipeline, edi};
+use evsharp_models::Pipeline;
 
 use crate::{
-    Capture, Config, Error, Event, Parameters, Placement, Result, Samples, SamplesMut, San, Span, Weights,
-    calibration::Gauge, device::Compiled,
+    Capture, Config, Error, Event, Placement, Result, Samples, San, Shot, Span, Weights, calibration::Gauge,
+    device::Compiled, shot::Renderer,
 };
 
 /// How frames are deblurred. [`Weights`] convert into it.
@@ -32,17 +32,16 @@ impl From<Weights> for Method {
 
 /// A method, compiled for one camera. In steady state it allocates nothing.
 pub struct Deblurrer {
-    executor: Box<dyn Executor>,
-    placement: Placement,
-    frame: Tensor,
+    pub(crate) executor: Box<dyn Executor>,
+    pub(crate) placement: Placement,
+    pub(crate) frame: Tensor,
     events: Stream,
     /// Its input and its value, if the method takes one.
     threshold: Option<(Tensor, f32)>,
     /// Until the caller sets the threshold.
     gauge: Option<Gauge>,
-    latent: Tensor,
     expose: Stage,
-    render: Stage,
+    pub(crate) renderer: Renderer,
 }
 
 impl Deblurrer {
@@ -58,17 +57,11 @@ impl Deblurrer {
     }
 
     fn build(method: Method, config: Config, gpu: Option<Arc<dyn driver::Device>>) -> Result<Self> {
-        let none = Parameters::new();
-        let (pipeline, parameters) = match &method {
-            Method::San(weights) => (weights.network().pipeline(config.camera)?, weights.parameters()),
-            Method::Edi { .. } => (edi::pipeline(config.camera)?, &none),
-        };
+        let (Compiled { executor, placement }, pipeline) = config.compile_method(gpu, &method, |graph| graph)?;
         let Pipeline { graph, frame, events, threshold, expose, render, latent, .. } = pipeline;
-        let reserve = |executor: &mut dyn Executor| executor.reserve_events(events, config.event_capacity);
-        let Compiled { executor, placement } =
-            config.compile_then(gpu, &passes::optimise(graph), parameters, reserve)?;
+        let renderer = Renderer::new(events, render, latent, graph.shape(latent));
         let (gauge, threshold) = (threshold.map(|_| Gauge::new(config.camera)), threshold.map(|input| (input, 0.0)));
-        let mut deblurrer = Self { executor, placement, frame, events, threshold, gauge, latent, expose, render };
+        let mut deblurrer = Self { executor, placement, frame, events, threshold, gauge, expose, renderer };
         match method {
             Method::Edi { threshold } => deblurrer.set_threshold(threshold)?,
             Method::San(_) => deblurrer.write_threshold(San::TYPICAL_THRESHOLD)?,
@@ -109,7 +102,7 @@ impl Deblurrer {
         let frame = frame.into();
         check_range(frame)?;
         self.executor.write(self.frame, frame)?;
-        let event_count = self.executor.write_events(self.events, 0, events, exposure)?;
+        let event_count = self.executor.share_events(self.events, 0..self.events.shape().batch, events, exposure)?;
         if let Some(gauge) = &mut self.gauge
             && let Some(threshold) = gauge.measure(Capture { frame, exposure }, events, event_count)?
         {
@@ -118,7 +111,7 @@ impl Deblurrer {
         if event_count > 0 {
             self.executor.run(self.expose)?;
         }
-        Ok(Shot { deblurrer: self, exposure, event_count, started: None })
+        Ok(Shot::new(self, exposure, event_count))
     }
 
     /// Where it works.
@@ -142,55 +135,4 @@ impl fmt::Debug for Deblurrer {
 pub(crate) fn check_range(frame: Samples<'_>) -> Result<()> {
     let Samples::F32(values) = frame else { return Ok(()) };
     values.iter().find(|value| !(0.0..=1.0).contains(*value)).map_or(Ok(()), |&value| Err(Error::FrameRange(value)))
-}
-
-/// One exposed frame.
-#[derive(Debug)]
-pub struct Shot<'a> {
-    deblurrer: &'a mut Deblurrer,
-    exposure: Span,
-    event_count: usize,
-    /// The target that the device is already at work on.
-    started: Option<Span>,
-}
-
-impl Shot<'_> {
-    /// Writes the frame that a camera would have taken over `target`, which lies within the exposure, ends included.
-    ///
-    /// An instant gives a sharp frame, and a longer span a shorter exposure. `latent` is laid out like the frame, at
-    /// any depth. If the exposure had no events then nothing moved, and the frame comes back unchanged.
-    pub fn render<'a>(&mut self, target: Span, latent: impl Into<SamplesMut<'a>>) -> Result<()> {
-        self.render_before(target, None, latent)
-    }
-
-    /// Renders `target`, and says which target comes next. A GPU starts on that while this frame is on its way back.
-    pub fn render_before<'a>(
-        &mut self,
-        target: Span,
-        next: Option<Span>,
-        latent: impl Into<SamplesMut<'a>>,
-    ) -> Result<()> {
-        let Deblurrer { executor, placement, frame, events, latent: result, render, .. } = &mut *self.deblurrer;
-        if self.started.take() != Some(target) {
-            executor.set_target(*events, 0, target)?;
-            if self.event_count == 0 {
-                return Ok(executor.read(*frame, latent.into())?);
-            }
-            executor.run(*render)?;
-        }
-        // A next target that is out of range is an error once it is rendered, and not before.
-        let Some(next) = next.filter(|&next| matches!(placement, Placement::Gpu(_)) && self.exposure.encloses(next))
-        else {
-            return Ok(executor.read(*result, latent.into())?);
-        };
-        executor.set_target(*events, 0, next)?;
-        executor.read_then_run(*result, latent.into(), *render)?;
-        self.started = Some(next);
-        Ok(())
-    }
-
-    /// The number of events within the exposure.
-    pub fn event_count(&self) -> usize {
-        self.event_count
-    }
 }

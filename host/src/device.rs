@@ -8,10 +8,16 @@ use std::{
 use evsharp_core::{
     Backend, Executor, Graph, Parameters,
     cpu::{self, Cpu, Region},
+    passes,
 };
 use evsharp_cuda::{Cuda, Nvidia, driver};
+use evsharp_models::{Pipeline, edi};
 
-use crate::{Config, Device, EngineError, Error, InstructionSet, Precision, Result, pool::Pool};
+use crate::{Config, Device, EngineError, Error, InstructionSet, Method, Precision, Result, pool::Pool};
+
+/// About as many as keep a large GPU busy.
+const FILLING_PIXELS: usize = 1 << 20;
+const MOST_LATENTS_AT_ONCE: usize = 16;
 
 /// A compiled graph, and where it is.
 pub struct Compiled {
@@ -47,20 +53,54 @@ impl Config {
         graph: &Graph,
         parameters: &Parameters,
     ) -> Result<Compiled> {
-        self.compile_then(gpu, graph, parameters, |_| Ok(()))
+        self.compile_then(gpu, [graph; 2], parameters, |_, _| Ok(()))
+    }
+
+    /// For timing: compiles what a [`Deblurrer`](crate::Deblurrer) would, as `change` leaves it after the passes, and
+    /// gives the pipeline with that graph.
+    pub fn compile_method(
+        &self,
+        gpu: Option<Arc<dyn driver::Device>>,
+        method: &Method,
+        change: impl Fn(Graph) -> Graph,
+    ) -> Result<(Compiled, Pipeline)> {
+        let pipeline = |latents| {
+            let pipeline = match method {
+                Method::San(weights) => weights.network().batched_pipeline(self.camera, latents)?,
+                Method::Edi { .. } => edi::pipeline(self.camera)?,
+            };
+            Ok::<_, Error>(Pipeline { graph: change(passes::optimise(pipeline.graph)), ..pipeline })
+        };
+        let (lone, none) = (pipeline(1)?, Parameters::new());
+        let batched = Some(self.latents_at_once()).filter(|&count| count > 1).map(pipeline).transpose()?;
+        let parameters = if let Method::San(weights) = method { weights.parameters() } else { &none };
+        let reserve = |executor: &mut dyn Executor, graph: &Graph| {
+            executor.reserve_events(graph.streams()[0], self.event_capacity)
+        };
+        let compiled =
+            self.compile_then(gpu, [&lone.graph, &batched.as_ref().unwrap_or(&lone).graph], parameters, reserve)?;
+        let is_on_gpu = matches!(compiled.placement, Placement::Gpu(_));
+        Ok((compiled, batched.filter(|_| is_on_gpu).unwrap_or(lone)))
+    }
+
+    /// As few runs as it takes, of about equal size.
+    fn latents_at_once(&self) -> usize {
+        let pixels = self.camera.frame.width.saturating_mul(self.camera.frame.height);
+        let most = (FILLING_PIXELS / pixels.max(1)).clamp(1, MOST_LATENTS_AT_ONCE);
+        self.latents.div_ceil(self.latents.div_ceil(most))
     }
 
     /// `gpu` overrides the device. `reserve` takes more memory, so it too decides whether a GPU has room.
-    pub(crate) fn compile_then(
+    fn compile_then(
         &self,
         gpu: Option<Arc<dyn driver::Device>>,
-        graph: &Graph,
+        [for_cpu, for_gpu]: [&Graph; 2],
         parameters: &Parameters,
-        reserve: impl Fn(&mut dyn Executor) -> evsharp_core::Result<()>,
+        reserve: impl Fn(&mut dyn Executor, &Graph) -> evsharp_core::Result<()>,
     ) -> Result<Compiled> {
-        let reserved = |mut compiled: Compiled| Ok(reserve(&mut *compiled.executor).map(|()| compiled)?);
-        let on_cpu = || reserved(self.compile_for_cpu(graph, parameters)?);
-        let on_gpu = |gpu| reserved(self.compile_for(gpu, graph, parameters)?);
+        let reserved = |mut compiled: Compiled, graph| Ok(reserve(&mut *compiled.executor, graph).map(|()| compiled)?);
+        let on_cpu = || reserved(self.compile_for_cpu(for_cpu, parameters)?, for_cpu);
+        let on_gpu = |gpu| reserved(self.compile_for(gpu, for_gpu, parameters)?, for_gpu);
         match (gpu, self.device) {
             (Some(gpu), _) => on_gpu(gpu),
             (None, Device::Cuda(ordinal)) => on_nvidia(ordinal, on_gpu),

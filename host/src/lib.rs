@@ -26,11 +26,12 @@ mod deblurrer;
 mod device;
 mod error;
 mod pool;
+mod shot;
 mod weights;
 
 pub use calibration::{Capture, OffsetSearch, busiest_frames, calibration_frames, estimate_threshold, gap_is_covered};
 pub use config::{Config, Device, Precision};
-pub use deblurrer::{Deblurrer, Method, Shot};
+pub use deblurrer::{Deblurrer, Method};
 pub use device::{Compiled, Placement};
 pub use error::{Error, Result};
 pub use evsharp_core::{
@@ -38,6 +39,7 @@ pub use evsharp_core::{
 };
 pub use evsharp_cuda::driver;
 pub use evsharp_models::{ChannelOrder, san::San};
+pub use shot::Shot;
 pub use weights::{Weights, WeightsError};
 
 #[cfg(doctest)]

@@ -17,7 +17,7 @@ fn sigma(camera: Camera) -> f64 {
 
 /// The graph that deblurs one frame of `camera`. It has no parameters, and takes the contrast threshold as an input.
 pub fn pipeline(camera: Camera) -> Result<Pipeline> {
-    let (mut graph, frame, stream) = camera.inputs()?;
+    let (mut graph, frame, stream) = camera.inputs(1)?;
     let threshold = graph.input(Shape::new(1, Size::new(1, 1), 1))?;
     let blurry = graph.apply(Edi { stream, over: Interval::Exposure }, &[threshold])?;
 

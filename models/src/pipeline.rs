@@ -17,11 +17,11 @@ pub struct Camera {
 }
 
 impl Camera {
-    /// Starts a graph with the inputs for one frame and its events.
-    pub(crate) fn inputs(self) -> Result<(Graph, Tensor, Stream)> {
+    /// Starts a graph with the inputs for one frame and its events, with so many targets.
+    pub(crate) fn inputs(self, targets: usize) -> Result<(Graph, Tensor, Stream)> {
         let mut graph = Graph::new();
         let frame = graph.input(Shape::new(1, self.frame, self.colour.channels()))?;
-        let events = graph.stream(1, self.sensor)?;
+        let events = graph.stream(targets, self.sensor)?;
         Ok((graph, frame, events))
     }
 }

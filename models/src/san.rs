@@ -1,10 +1,10 @@
 //! The Scale-Aware Network of GEM (Zhang et al., ICCV 2023), under the tensor names of the authors' checkpoints.
 
-use alloc::{collections::BTreeMap, format, string::String, vec::Vec};
+use alloc::{collections::BTreeMap, format, string::String, vec, vec::Vec};
 
 use evsharp_core::{
     Colour, Graph, Result, Shape, Size, Stream, Tensor,
-    ops::{Binary, Conv, Deform, Eger, Filter, Implicit, Resample, Taps, Unary},
+    ops::{Binary, Conv, Deform, Eger, Excerpt, Filter, Implicit, Resample, Taps, Unary},
 };
 
 use crate::{
@@ -40,15 +40,26 @@ impl San {
 
     /// The graph that deblurs one frame of `camera`. All that depends on the frame alone runs once for it.
     pub fn pipeline(self, camera: Camera) -> Result<Pipeline> {
-        let (mut graph, frame, events) = camera.inputs()?;
+        self.batched_pipeline(camera, 1)
+    }
+
+    /// The same for several targets at once: its stream and its result have a sample for each.
+    pub fn batched_pipeline(self, camera: Camera, latents: usize) -> Result<Pipeline> {
+        let (mut graph, frame, events) = camera.inputs(latents)?;
         let image = self.encode_image(&mut graph, frame, camera.colour, camera.sensor)?;
         let threshold = self.takes_threshold.then(|| graph.input(Shape::flat(1))).transpose()?;
+        let mut repeat = |tensor| match latents {
+            1 => Ok(tensor),
+            batch => graph.apply(Excerpt::all(Shape { batch, ..graph.shape(tensor) }), &vec![tensor; batch]),
+        };
+        let image = image.into_iter().map(&mut repeat).collect::<Result<Vec<_>>>()?;
+        let (frames, thresholds) = (repeat(frame)?, threshold.map(repeat).transpose()?);
         let render = graph.next_stage();
-        let mut ratio = self.ratio(&mut graph, events, threshold, &image)?;
+        let mut ratio = self.ratio(&mut graph, events, thresholds, &image)?;
         if let Some(mix) = self.channel_order.ratio_mix(camera.colour) {
             ratio = graph.apply(mix, &[ratio])?;
         }
-        Ok(Pipeline { threshold, ..Pipeline::finish(graph, frame, events, render, ratio)? })
+        Ok(Pipeline { frame, threshold, ..Pipeline::finish(graph, frames, events, render, ratio)? })
     }
 
     /// The name and shape of every parameter.

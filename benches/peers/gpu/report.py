@@ -9,7 +9,7 @@ from typing import Any
 
 from gpu.checks import SANITIZER, VERIFY
 from gpu.jobs import Job, Status
-from gpu.timings import OUR_KERNELS, OURS, PREPARATION, THEIR_KERNELS, THEIRS
+from gpu.timings import OUR_KERNELS, OUR_STEPS, OURS, PREPARATION, STEP, THEIR_KERNELS, THEIR_STEPS, THEIRS
 
 HEADLINE, SPEED_UP, GOAL_SECONDS = (1280, 640, 4), 3, 1e-3
 
@@ -58,7 +58,9 @@ class Report:
         results = {"options": vars(self.options), "verdict": list(self.verdict()), "jobs": jobs}
         (self.options.output / "results.json").write_text(json.dumps(results, indent=1, default=str))
         # The verdict comes last, where a terminal leaves it in view.
-        text = "\n".join([*self.kernels(), *self.whole(), *self.outcomes(), "## Verdict", "", *self.verdict(), ""])
+        text = "\n".join(
+            [*self.kernels(), *self.whole(), *self.steps(), *self.outcomes(), "## Verdict", "", *self.verdict(), ""]
+        )
         (self.options.output / "report.md").write_text(text)
         return text
 
@@ -100,6 +102,17 @@ class Report:
             yield "while PyTorch's EGER tensors are ready on the device. Errors are relative to PyTorch in f32.\n"
             yield from table(["configuration", "host to host", "device alone", "error"], rows)
 
+    def steps(self) -> Iterator[str]:
+        ours = [[f"{OURS} {record['precision']}", number(record["seconds"], 1e3)] for record in self.records(OUR_STEPS)]
+        theirs = [
+            [f"{THEIRS} {record['name']}", number(record["seconds"], 1e3)] for record in self.records(THEIR_STEPS)
+        ]
+        if ours or theirs:
+            side, ratio, batch = STEP
+            yield f"## Milliseconds for a first-stage step on {batch} crops of {side}x{side}/{ratio}\n"
+            yield "evsharp's batch is in host memory, with raw events. PyTorch's is ready on the device.\n"
+            yield from table(["configuration", "step"], ours + theirs)
+
     def outcomes(self) -> Iterator[str]:
         names: dict[tuple[str, str, str], list[str]] = {}
         for job in self.jobs:
@@ -124,6 +137,9 @@ class Report:
         if self.wrong():
             yield f"- evsharp's frames in {', '.join(self.wrong())}: **WRONG**, if PyTorch's in f32 are right."
         yield from self.speed()
+        ranked = sorted(self.records(THEIR_STEPS), key=lambda record: record["seconds"])
+        for record, best in zip(self.records(OUR_STEPS), ranked, strict=False):
+            yield f"- A training step is {best['seconds'] / record['seconds']:.2f}x as fast as `{best['name']}`."
 
     def speed(self) -> Iterator[str]:
         precision = self.options.precisions[0]

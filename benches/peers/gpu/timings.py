@@ -12,6 +12,11 @@ from gpu.jobs import Job, Status
 PREPARATION, OURS, THEIRS = "preparation", "evsharp", "PyTorch"
 OUR_KERNELS, THEIR_KERNELS = "evsharp's kernels", "PyTorch's kernels"
 
+OUR_STEPS, THEIR_STEPS = "evsharp's steps", "PyTorch's steps"
+
+# Of a training step: the crop's side, the ratio and the batch.
+STEP = (256, 4, 4)
+
 BOTH = ["torchvision", "grid_sample"]
 
 # The processes that compile the nodes one by one.
@@ -31,10 +36,14 @@ class Timings:
         self.timed += [(self.ours(precision), 30) for precision in options.precisions]
         self.theirs("compile", main, ["grid_sample"], 75)
         self.theirs("eager", main, BOTH, 40)
+        self.our_step()
+        self.their_step("compile", "grid_sample", 90)
+        self.their_step("eager", "grid_sample", 20)
+        self.their_step("eager", "torchvision", 20)
+        self.theirs("max-autotune", main, ["grid_sample"], 75)
         self.timed.append((self.our_kernels(main), 20))
         self.their_kernels("eager", main, 45)
         self.their_kernels("compile", main, 75)
-        self.theirs("max-autotune", main, ["grid_sample"], 75)
         others = [precision for precision in ["f16", "bf16", "tf32", "f32"] if precision != main]
         self.theirs("compile", others[0], ["grid_sample"], 40)
         self.theirs("compile", main, ["torchvision"], 40)
@@ -73,6 +82,30 @@ class Timings:
 
         job.judge = judge
         return job
+
+    def our_step(self) -> None:
+        (side, ratio, batch), options = STEP, self.options
+        words = [
+            options.evsharp,
+            "bench",
+            "--json",
+            "--seeded",
+            "--train",
+            "--size",
+            f"{side}x{side}",
+            "--ratio",
+            ratio,
+        ]
+        words += ["--batch", batch, "--device", "cuda", "--runs", 5 * options.runs, "--measure", "whole"]
+        self.timed.append((Job(OUR_STEPS, "auto", [*map(str, words)]), 30))
+
+    def their_step(self, mode: str, deform: str, seconds: int) -> None:
+        words = [sys.executable, "-m", "gpu.step", *STEP, "--mode", mode, "--deform", deform]
+        command = [*map(str, [*words, "--device", self.options.torch_device, "--runs", self.options.runs])]
+        if mode in self.options.modes:
+            self.timed.append((Job(THEIR_STEPS, f"{mode} {deform}", command), seconds))
+            if mode != "eager":
+                self.warm_ups.append(Job(PREPARATION, f"{mode} step", [*command, "--warm"]))
 
     def worker(self, group: str, name: str, measure: str, *more: object) -> Job:
         words = [sys.executable, "-m", "gpu.worker", measure, *self.common, "--device", self.options.torch_device]

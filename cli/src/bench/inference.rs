@@ -3,9 +3,9 @@
 use std::path::PathBuf;
 
 use anyhow::Result;
-use evsharp::{Compiled, Deblurrer, Method, Parameters, Placement};
-use evsharp_core::{Graph, passes};
-use evsharp_models::{Pipeline, edi};
+use evsharp::{Compiled, Deblurrer, Method, Placement};
+use evsharp_core::Graph;
+use evsharp_models::Pipeline;
 
 use super::{
     Loaded, Machine, Subject, Turn,
@@ -28,7 +28,7 @@ impl Inference {
         let Workload { frame, events, .. } = &self.workload;
         let mut shot = deblurrer.expose(frame, Workload::EXPOSURE, events)?;
         for latent in 0..latents {
-            let next = (latent + 1 < latents).then(|| Workload::target(latent + 1, latents));
+            let next = (latent + 1..latents).map(|later| Workload::target(later, latents));
             let start = latent * frame.len() % sharp.len();
             shot.render_before(Workload::target(latent, latents), next, &mut sharp[start..][..frame.len()])?;
         }
@@ -56,22 +56,20 @@ impl Subject for Inference {
     }
 
     fn load(&self, change: fn(Graph) -> Graph) -> Result<Loaded> {
-        let (Self { workload, latents, machine, .. }, none) = (self, Parameters::new());
-        let (Pipeline { graph, frame, threshold, events, expose, render, .. }, parameters) = match &self.method {
-            Method::San(weights) => (weights.network().pipeline(workload.camera)?, weights.parameters()),
-            _ => (edi::pipeline(workload.camera)?, &none),
-        };
-        let graph = change(passes::optimise(graph));
-        let Compiled { mut executor, placement, .. } =
-            machine.config.compile_on(machine.gpu.clone(), &graph, parameters)?;
+        let Self { workload, latents, machine, method, .. } = self;
+        let (
+            Compiled { mut executor, placement, .. },
+            Pipeline { graph, frame, threshold, events, expose, render, .. },
+        ) = machine.config.compile_method(machine.gpu.clone(), method, change)?;
         executor.write(frame, (&workload.frame).into())?;
         if let Some(threshold) = threshold {
             executor.write(threshold, [Workload::THRESHOLD][..].into())?;
         }
-        executor.write_events(events, 0, &workload.events, Workload::EXPOSURE)?;
+        let at_once = events.shape().batch;
+        executor.share_events(events, 0..at_once, &workload.events, Workload::EXPOSURE)?;
 
         let mut turns = vec![Turn { name: "expose", stage: expose, target: None }];
-        let targets = (0..*latents).map(|latent| Some((events, Workload::target(latent, *latents))));
+        let targets = (0..*latents).step_by(at_once).map(|latent| Some((events, Workload::target(latent, *latents))));
         turns.extend(targets.map(|target| Turn { name: "render", stage: render, target }));
         Ok(Loaded { graph, executor, placement, turns, units: *latents })
     }

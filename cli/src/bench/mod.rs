@@ -156,7 +156,7 @@ pub fn run(arguments: &Arguments) -> Result<()> {
     engine.limit_threads()?;
     let frame = arguments.size.unwrap_or(if *train { Size::new(256, 256) } else { Size::new(1280, 640) });
     let workload = Workload::new(frame, arguments.ratio, arguments.events)?;
-    let config = Config::new(frame, workload.camera.sensor).threads(engine.threads());
+    let config = Config::new(frame, workload.camera.sensor).threads(engine.threads()).latents(arguments.latents.into());
     let (config, gpu) =
         engine.device.configure(arguments.instruction_set.map_or(config, |set| config.instruction_set(set)));
     let machine = Machine { config, gpu };

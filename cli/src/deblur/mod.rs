@@ -74,7 +74,7 @@ pub fn run(arguments: &Arguments) -> Result<()> {
     let (flags, takes_threshold) = (engine::threshold_flags(&method), engine::takes_threshold(&method));
     // Compiling, and opening a GPU, need only the sizes.
     let (mut deblurrer, schedule, threshold) = thread::scope(|scope| {
-        let compiling = scope.spawn(|| engine.device.deblurrer(method, config));
+        let compiling = scope.spawn(|| engine.device.deblurrer(method, config.latents(arguments.schedule.latents())));
         reading.align(&mut recording)?;
         if arguments.schedule.needs_true_time() && !reading.needs_true_time() {
             note_guessed_unit(&recording);

@@ -60,7 +60,7 @@ fn render(
         let place = || format!("{}: frame {}", recording.path().display(), job.frame);
         let mut shot = deblurrer.expose(frame.samples(), exposure, &events).with_context(place)?;
         for (index, piece) in job.pieces.iter().enumerate() {
-            let (target, next) = (targets[index], targets.get(index + 1).copied());
+            let (target, next) = (targets[index], targets[index + 1..].iter().copied());
             let mut image = piece.is_last.then(|| blank_like(&frame));
             if let Some(image) = image.as_mut().filter(|_| !sums.contains_key(&piece.output)) {
                 shot.render_before(target, next, image.samples_mut()).with_context(place)?;

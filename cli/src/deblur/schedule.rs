@@ -89,6 +89,11 @@ pub struct Schedule {
 }
 
 impl ScheduleOptions {
+    /// About how many images an exposure gives. With --fps that is known only once the times are read.
+    pub fn latents(&self) -> usize {
+        self.fps.map(|_| IMAGES_AT_ONCE / 2).or(self.count.map(usize::from)).unwrap_or(self.at.len())
+    }
+
     /// Whether the result depends on how long the recording's unit of time is.
     pub fn needs_true_time(&self) -> bool {
         self.fps.is_some() || self.exposure_out.or(self.start).or(self.end).is_some()

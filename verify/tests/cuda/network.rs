@@ -72,3 +72,39 @@ fn a_hot_pixel_does_not_overflow_f16() {
     let case = case(size, size, std::iter::repeat_n(Event { t: 7, x: 3, y: 5, brighter: true }, 100_000));
     assert!(case.run(&cuda(Precision::F16)).unwrap()[1].iter().all(|value| (0.0..=1.0).contains(value)));
 }
+
+#[test]
+fn targets_that_are_taken_at_once_give_the_frames_of_lone_ones() {
+    use evsharp::{Config, Deblurrer, Weights};
+
+    use crate::spy::{Asked, Spy};
+
+    let (size, exposure) = (Size::new(12, 9), Span::new(0, 1000));
+    let (frames, targets) =
+        ([1, 2].map(|seed| seeded::image(seed, "blur", size, 3)), [0, 200, 400, 600, 800].map(Span::at));
+    let [(lone, lone_downloads), (batched, downloads)] = [1, 2].map(|latents| {
+        let (spy, config) = (Spy::new(|_| {}), Config::new(size, size).latents(latents));
+        let mut deblurrer = Deblurrer::on_gpu(Weights::bundled(), config, spy.clone()).unwrap();
+        deblurrer.set_threshold(0.3).unwrap();
+        let (mut results, mut bytes) = (Vec::new(), frames[0].clone());
+        // The second exposure asks for a target that the first has left behind.
+        for (seed, (frame, targets)) in (0..).zip(frames.iter().zip([&targets[..], &targets[4..]])) {
+            let mut shot = deblurrer.expose(frame, exposure, &seeded::events(seed, 300, size, 1000)).unwrap();
+            for (index, &target) in targets.iter().enumerate() {
+                let mut latent = vec![0.0_f32; frame.len()];
+                shot.render_before(target, targets[index + 1..].iter().copied(), &mut latent).unwrap();
+                results.push(latent);
+            }
+            assert!(shot.render(targets[0], &mut bytes[1..]).is_err());
+            shot.render(Span::at(800), &mut vec![0_u16; frame.len()]).unwrap();
+            shot.render(Span::at(800), &mut bytes).unwrap();
+            results.push(bytes.iter().map(|&byte| f32::from(byte) / 255.0).collect());
+        }
+        (results, spy.take().iter().filter(|asked| matches!(asked, Asked::Download(_))).count())
+    });
+    assert_eq!([lone_downloads, downloads], [5 + 2 + 1 + 2, 3 + 2 + 1 + 2]);
+    for (index, (found, expected)) in batched.iter().zip(&lone).enumerate() {
+        assert!(relative_error(found, expected) <= forward_tolerance(Precision::F16), "frame {index}");
+    }
+    assert!(lone.windows(2).take(4).all(|pair| relative_error(&pair[0], &pair[1]) > forward_tolerance(Precision::F16)));
+}
