@@ -137,11 +137,13 @@ fn run_windows(
     kept: &mut [Block],
     scratch: &mut [Block],
 ) {
-    let (footprint, windows) =
-        (step.footprint(), Windows::new(values, kept, inputs.output_shape(0), window_size(cpu, step)));
-    let workers = cpu.threads.count().clamp(1, windows.count());
-    fork(&*cpu.threads, workers, &mut scratch[..workers * footprint.scratch], &|scratch| {
-        windows.drain(workers, |window| {
+    let (shape, size, threads) = (inputs.output_shape(0), window_size(cpu, step), cpu.threads.count().max(1));
+    let workers = threads.min(shape.batch * Windows::grid(shape, size).area());
+    // A worker has the same scratch space in every op, which then stays in its own cache.
+    let (windows, share) = (Windows::new(values, kept, shape, size, workers), scratch.len() / threads);
+    fork(&*cpu.threads, 0..workers, &mut scratch[..workers * share], &|worker, scratch| {
+        let scratch = &mut scratch[..step.footprint().scratch];
+        windows.drain(worker, |window| {
             if cpu.poison {
                 scratch.fill(POISON);
             }

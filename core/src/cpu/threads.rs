@@ -1,5 +1,7 @@
 //! The fork-join interface through which a host lends its threads.
 
+use core::ops::Range;
+
 /// A source of parallelism.
 pub trait Threads: Send + Sync {
     /// How many pieces of work can run at once.
@@ -35,14 +37,16 @@ pub(super) fn spread<T: Send>(threads: &dyn Threads, items: &mut [T], work: &(dy
 /// Runs `work` once for each of `workers`, each with an equal share of `scratch`.
 pub(super) fn fork<T: Send>(
     threads: &dyn Threads,
-    workers: usize,
+    workers: Range<usize>,
     scratch: &mut [T],
-    work: &(dyn Fn(&mut [T]) + Sync),
+    work: &(dyn Fn(usize, &mut [T]) + Sync),
 ) {
-    if workers <= 1 {
-        return work(scratch);
+    if workers.len() <= 1 {
+        return work(workers.start, scratch);
     }
-    let half = workers / 2;
-    let (first, second) = scratch.split_at_mut(scratch.len() / workers * half);
-    threads.join(&mut || fork(threads, half, first, work), &mut || fork(threads, workers - half, second, work));
+    let (middle, share) = (workers.start + workers.len() / 2, scratch.len() / workers.len());
+    let (first, second) = scratch.split_at_mut(workers.len() / 2 * share);
+    threads.join(&mut || fork(threads, workers.start..middle, first, work), &mut || {
+        fork(threads, middle..workers.end, second, work)
+    });
 }

@@ -103,6 +103,13 @@ impl Window<'_> {
     }
 }
 
+const MOST_REGIONS: usize = 32;
+
+/// On cache lines of its own.
+#[derive(Default)]
+#[repr(align(128))]
+struct Counter(AtomicUsize);
+
 /// A tensor cut into a grid of windows.
 pub struct Windows<'a> {
     values: *mut f32,
@@ -111,7 +118,9 @@ pub struct Windows<'a> {
     shape: Shape,
     size: Size,
     grid: Size,
-    claimed: AtomicUsize,
+    regions: usize,
+    /// How many windows of each region have been claimed.
+    claimed: [Counter; MOST_REGIONS],
     borrow: PhantomData<&'a mut [f32]>,
 }
 
@@ -120,11 +129,20 @@ unsafe impl Sync for Windows<'_> {}
 
 impl<'a> Windows<'a> {
     /// Cuts `values` into windows of `size`, or less at the right and bottom edges. Each has an equal share of `kept`.
-    pub fn new(values: &'a mut [f32], kept: &'a mut [Block], shape: Shape, size: Size) -> Self {
+    pub fn new(values: &'a mut [f32], kept: &'a mut [Block], shape: Shape, size: Size, workers: usize) -> Self {
         assert_eq!(values.len(), shape.elements());
         let (values, grid) = (values.as_mut_ptr(), Self::grid(shape, size));
         let kept = (kept.as_mut_ptr(), kept.len() / (shape.batch * grid.area()));
-        Self { values, kept, shape, size, grid, claimed: AtomicUsize::new(0), borrow: PhantomData }
+        Self {
+            values,
+            kept,
+            shape,
+            size,
+            grid,
+            regions: workers.clamp(1, MOST_REGIONS),
+            claimed: Default::default(),
+            borrow: PhantomData,
+        }
     }
 
     /// The windows of one sample.
@@ -136,19 +154,27 @@ impl<'a> Windows<'a> {
         self.shape.batch * self.grid.area()
     }
 
-    /// Claims and visits windows until none is left. Any number of `workers` may call it at once.
-    pub fn drain(&self, workers: usize, mut visit: impl FnMut(&mut Window<'_>)) {
-        // Neighbours share input, so they go to one thread. The runs shrink so that all threads finish together.
-        let after = |start: usize| start + (self.count() - start).div_ceil(2 * workers);
-        let claim = |start| (start < self.count()).then(|| after(start));
-        while let Ok(start) = self.claimed.fetch_update(Ordering::Relaxed, Ordering::Relaxed, claim) {
-            for index in start..after(start) {
-                let (sample, cell) = (index / self.grid.area(), index % self.grid.area());
-                let (y, x) = (cell / self.grid.width * self.size.height, cell % self.grid.width * self.size.width);
-                let rows = y..(y + self.size.height).min(self.shape.height);
-                let columns = x..(x + self.size.width).min(self.shape.width);
-                visit(&mut Window { tensor: self, index, sample, area: Area { rows, columns } });
+    /// Claims and visits windows until none is left. All workers may call it at once.
+    ///
+    /// Each starts on a region of its own, which is about the same part of the image in every op. So what it reads is
+    /// mostly in its own caches, since it wrote that itself. Then it helps the others.
+    pub fn drain(&self, worker: usize, mut visit: impl FnMut(&mut Window<'_>)) {
+        for region in (worker..worker + self.regions).map(|region| region % self.regions) {
+            let [first, end] = [region, region + 1].map(|region| self.count() * region / self.regions);
+            // Neighbours share input, so they go to one thread. The runs shrink so that all threads finish together.
+            let after = |claimed: usize| claimed + (end - first - claimed).div_ceil(4);
+            let claim = |claimed| (first + claimed < end).then(|| after(claimed));
+            while let Ok(claimed) = self.claimed[region].0.fetch_update(Ordering::Relaxed, Ordering::Relaxed, claim) {
+                (claimed..after(claimed)).for_each(|index| visit(&mut self.window(first + index)));
             }
         }
+    }
+
+    fn window(&self, index: usize) -> Window<'_> {
+        let (sample, cell) = (index / self.grid.area(), index % self.grid.area());
+        let (y, x) = (cell / self.grid.width * self.size.height, cell % self.grid.width * self.size.width);
+        let rows = y..(y + self.size.height).min(self.shape.height);
+        let columns = x..(x + self.size.width).min(self.shape.width);
+        Window { tensor: self, index, sample, area: Area { rows, columns } }
     }
 }
