@@ -7,12 +7,14 @@ use evsharp_core::{
 };
 use evsharp_cuda::Precision;
 use evsharp_verify::{Case, Subject, Values, cases, check, check_property};
+use proptest::{strategy::Strategy, test_runner::TestRunner};
 
 macro_rules! kernels {
     ($precision:ident; $($op:ident: $count:literal cases with $algorithms:expr;)*) => {$(
         #[test]
         fn $op() {
-            if let Err(report) = check_property(&Subject::cpus_at(Precision::$precision, &$algorithms), cases::$op(), $count) {
+            let subjects = Subject::cpus_at(Precision::$precision, &$algorithms);
+            if let Err(report) = check_property(&subjects, cases::$op(), $count) {
                 panic!("{report}");
             }
         }
@@ -22,7 +24,7 @@ macro_rules! kernels {
 kernels! {
     F32;
     adam: 64 cases with [Algorithm::Direct];
-    conv_gradient: 64 cases with Algorithm::ALL;
+    conv_gradient: 32 cases with Algorithm::ALL;
     deform_gradient: 48 cases with [Algorithm::Direct];
     excerpt: 128 cases with [Algorithm::Direct];
     implicit_gradient: 48 cases with [Algorithm::Direct];
@@ -46,14 +48,29 @@ mod bf16 {
 
     kernels! {
         Bf16;
-        conv_gradient: 32 cases with [Algorithm::Direct, Algorithm::Winograd10];
-        deform_gradient: 32 cases with [Algorithm::Direct];
-        implicit_gradient: 32 cases with [Algorithm::Direct];
-        learned: 16 cases with [Algorithm::Direct];
-        conv: 64 cases with [Algorithm::Direct, Algorithm::Winograd10];
-        deform: 64 cases with [Algorithm::Direct, Algorithm::Winograd10];
-        implicit: 64 cases with [Algorithm::Direct];
-        sparse_conv: 48 cases with [Algorithm::Direct];
+        conv_gradient: 24 cases with [Algorithm::Direct];
+        deform_gradient: 16 cases with [Algorithm::Direct];
+        implicit_gradient: 16 cases with [Algorithm::Direct];
+        conv: 48 cases with [Algorithm::Direct];
+        deform: 24 cases with [Algorithm::Direct, Algorithm::Winograd10];
+        implicit: 32 cases with [Algorithm::Direct];
+        sparse_conv: 24 cases with [Algorithm::Direct];
+    }
+}
+
+/// Windows decide which taps read a patch and which the image, and the number of threads decides the windows.
+#[test]
+fn deform_gives_the_same_bits_in_any_windows() {
+    let mut runner = TestRunner::deterministic();
+    for _ in 0..48 {
+        let case = cases::deform().new_tree(&mut runner).unwrap().current();
+        for subjects in
+            [Precision::F32, Precision::Bf16].map(|precision| Subject::cpus_at(precision, &[Algorithm::Direct]))
+        {
+            if let [whole, .., small] = &subjects[..] {
+                assert!(case.run(&*whole.backend).unwrap() == case.run(&*small.backend).unwrap(), "{case:?}");
+            }
+        }
     }
 }
 

@@ -98,7 +98,7 @@ impl<'a> View<'a> {
         }
     }
 
-    /// The same in words. Where those hold two values, each pixel has the one before it, and one more word follows the last.
+    /// The same in words. In bf16 each pixel is paired with the one before it, and the last also with zero.
     #[inline(always)]
     pub fn copy_pairs<S: Simd>(&self, simd: S, y: usize, columns: Range<usize>, to: &mut [Block], plane: usize) {
         if S::Operand::PACKED == 1 {

@@ -85,8 +85,8 @@ impl Rounding {
         Ball { error: ball.error.max((stored.value - ball.value).abs() + stored.error), ..ball }
     }
 
-    /// A bilinear sample, from weights and stored values. In 16 bits, the weights are rounded, and on a GPU each of four sums.
-    /// The CPU rounds only the last.
+    /// A bilinear sample, from weights and stored values. In 16 bits the weights are rounded, and so is each of four sums
+    /// on a GPU, or the last of them on the CPU.
     pub(super) fn blend(self, pairs: impl Iterator<Item = (Ball, Ball)> + Clone) -> Ball {
         let sum = Ball::dot(pairs.clone());
         let (unit, smallest) = match self.precision {

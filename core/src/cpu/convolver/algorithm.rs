@@ -41,12 +41,8 @@ impl Algorithm {
         // The rounding of the largest tiles flips more ReLUs, and each flip changes a whole term of the gradient.
         let gates = matches!(setup.op, Op::Conv(Conv { activation: Some(_), .. })) && filter.home().is_some();
         let candidates = &Self::ALL[..Self::ALL.len() - usize::from(gates && S::Operand::PACKED == 1)];
-        setup
-            .cpu
-            .algorithm
-            .unwrap_or_else(|| Self::choose::<S>(candidates, filter, size))
-            .tile(filter.side())
-            .unwrap_or(1)
+        let algorithm = setup.cpu.algorithm.unwrap_or_else(|| Self::choose::<S>(candidates, filter, size));
+        algorithm.tile(filter.side()).unwrap_or(1)
     }
 
     /// The cheapest for a shape. The thread count has no say, since the algorithms round differently.

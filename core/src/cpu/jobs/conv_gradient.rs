@@ -1,4 +1,4 @@
-//! The gradient of a filter by the definition: for each window and tap, the outer product of the shifted patch and the gradient.
+//! The gradient of a filter by the definition: for each window and tap, the shifted patch times the gradient.
 
 use super::{
     Division, Task, Tasks,

@@ -10,7 +10,10 @@ use crate::{
     Result, Shape,
     cpu::{
         inputs::Inputs,
-        kernels::implicit::{Corner, ImplicitKernel, PITCH, WIDTH},
+        kernels::{
+            corners::{Corner, PITCH, WIDTH},
+            implicit::ImplicitKernel,
+        },
         matrix::{Finish, Matrix, Product},
         outer::{Factor, Planes, add_products},
         prepare::Setup,

@@ -58,7 +58,7 @@ impl WinogradGradient {
         }
     }
 
-    /// Blocks from one point to the next, of what was convolved, of the gradient and of the sums. Odd ones use all cache sets.
+    /// Blocks from one point to the next in the source, the gradient and the sums. Odd ones use all cache sets.
     fn pitches(&self) -> [usize; 3] {
         let (inputs, outputs) = (self.filter.inputs(), blocks_for(self.filter.outputs()));
         [blocks_for(inputs) * self.tiles, outputs * self.tiles, inputs * outputs].map(|blocks| blocks | 1)

@@ -123,8 +123,9 @@ impl<'a> Gather<'a> {
         }
     }
 
-    /// Turns fields into points in the patch or in the image, by vector of taps and then by pixel. It tells whether all are
-    /// within the margin.
+    /// Turns fields into points in the patch or in the image, by vector of taps and then by pixel.
+    ///
+    /// It tells whether all are within the margin.
     #[inline(always)]
     fn locate<S: Simd, const PATCH: bool>(
         &self,

@@ -1,6 +1,7 @@
 //! The kernels that compute windows, and what they have in common.
 
 pub mod conv;
+pub mod corners;
 pub mod deform;
 pub mod edi;
 pub mod eger;
@@ -11,6 +12,7 @@ pub mod map;
 pub mod mix;
 pub mod resample;
 pub mod sparse_conv;
+mod stamps;
 
 use super::{
     inputs::Inputs,

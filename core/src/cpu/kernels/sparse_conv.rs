@@ -9,22 +9,20 @@ use alloc::vec::Vec;
 use super::{
     Footprint, Inputs, Kernel, Setup,
     conv::Epilogue,
-    eger::{PARTS, Term, Terms},
+    eger::Terms,
+    stamps::{Numbers, STRIP, Stamps},
 };
 use crate::{
     Result, Size,
     cpu::{
         convolver::Tile,
-        simd::{Block, Precision, Simd, blocks_for, math::ROUNDER},
+        simd::{Block, Simd},
         window::Window,
     },
-    ops::{Conv, Eger, Filter, FilterValues},
+    ops::{Conv, Eger},
 };
 
 const WINDOW: Size = Size::new(32, 32);
-
-/// Blocks that stay in registers while all of a pixel's channels are added: one row of a 7x7 filter with 16 outputs.
-const STRIP: usize = 7;
 
 /// After this many moves the sums are computed anew, so that their rounding does not pile up.
 const MOST_MOVES: u64 = 32;
@@ -41,117 +39,37 @@ struct Label {
 pub struct SparseConv {
     eger: Eger,
     side: usize,
-    /// By strip of a row, input channel and mirrored row. A row has its mirrored columns' blocks, then zeros up to a whole strip.
-    stamps: Vec<[Block; STRIP]>,
-    /// The same for the channels of [`Terms::since`]. A filter that is being learned has none, and keeps no sums.
-    differences: Vec<[Block; STRIP]>,
-    row_strips: usize,
+    stamps: Stamps,
+    /// A filter that is being learned has none, and keeps no sums.
+    differences: Option<Stamps>,
     bias: Vec<Block>,
     epilogue: Epilogue,
 }
 
-/// In bf16, an output's weights and bias are rounded to multiples of this: the power of two that leaves the largest 12 bits.
-///
-/// Sums of thousands of them are then exact, and so do not depend on earlier targets. Otherwise their last bit would, and
-/// the roundings that follow would make that visible.
-fn step(filter: &Filter, values: FilterValues<'_>, output: usize) -> f32 {
-    let weights =
-        (0..filter.inputs()).flat_map(|input| (0..filter.taps()).map(move |tap| values.weight(output, input, tap)));
-    let largest = weights.fold(values.bias(output).abs(), |largest, weight| largest.max(weight.abs()));
-    libm::ldexpf(1.0, libm::frexpf(largest).1 - 12).max(f32::MIN_POSITIVE)
-}
-
 impl SparseConv {
     pub fn new(conv: &Conv, eger: Eger, setup: &Setup<'_>) -> Result<Self> {
-        let (filter, values) = (&conv.filter, setup.values(&conv.filter)?);
-        let (side, outputs, blocks) = (filter.side(), filter.outputs(), blocks_for(filter.outputs()));
-        let steps = Vec::from_iter((0..outputs).map(|output| step(filter, values, output)));
-        let rounded = |output: usize, value: f32| match setup.cpu.precision {
-            Precision::F32 => value,
-            Precision::Bf16 => (value / steps[output] + ROUNDER - ROUNDER) * steps[output],
-        };
-        let weight = |output, channel, tap| rounded(output, values.weight(output, channel, tap));
-        let row_strips = (side * blocks).div_ceil(STRIP);
-        let pack = |weight: &dyn Fn(usize, usize, usize) -> f32| {
-            let strip = |index: usize| {
-                let (strip, row) = (index / (filter.inputs() * side), index % (filter.inputs() * side));
-                core::array::from_fn(|block| match strip * STRIP + block {
-                    at if at < side * blocks => {
-                        let tap = filter.taps() - 1 - (row % side * side + at / blocks);
-                        Block::gather(at % blocks, outputs, |output| weight(output, row / side, tap))
-                    }
-                    _ => Block::ZERO,
-                })
-            };
-            Vec::from_iter((0..row_strips * filter.inputs() * side).map(strip))
-        };
-        let stamps = pack(&weight);
-        let later =
-            |channel: usize, parts: usize| channel - channel % (2 * PARTS) + (channel + 2 * parts) % (2 * PARTS);
-        let difference =
-            |output, channel, tap| weight(output, later(channel, 1), tap) - weight(output, later(channel, 2), tap);
-        let differences = if filter.home().is_none() { pack(&difference) } else { Vec::new() };
-        let bias =
-            (0..blocks).map(|b| Block::gather(b, outputs, |output| rounded(output, values.bias(output)))).collect();
-        Ok(Self { eger, side, stamps, differences, row_strips, bias, epilogue: Epilogue::of(conv) })
+        let numbers = Numbers::new(&conv.filter, setup.values(&conv.filter)?, setup.cpu.precision);
+        Ok(Self {
+            eger,
+            side: conv.filter.side(),
+            stamps: numbers.stamps(),
+            differences: conv.filter.home().is_none().then(|| numbers.differences()),
+            bias: numbers.bias(),
+            epilogue: Epilogue::of(conv),
+        })
     }
 
     /// Blocks in a row of sums. It has margins that take whole strips from the pixels beside the window.
     fn pitch(&self) -> usize {
         (WINDOW.width + 2 * (self.side - 1) + STRIP) * self.bias.len()
     }
-
-    /// Adds `rows` rows of the stamps of some terms.
-    #[inline(always)]
-    fn stamp<S: Simd>(&self, simd: S, terms: &[Term], stamps: &[[Block; STRIP]], rows: usize, sums: &mut [Block]) {
-        let (Some(first), Some(last)) = (terms.first(), terms.last()) else { return };
-        let (pitch, blocks, side) = (self.pitch(), self.bias.len(), self.side);
-        // Keeping a pixel's sums in registers pays only if there are terms enough to make up for the branches.
-        let is_dense = terms.len() > 6 * (last.column - first.column + 1) as usize;
-        for strip in 0..self.row_strips {
-            let (stamps, sums) = (&stamps[strip * self.stamps.len() / self.row_strips..], &mut sums[strip * STRIP..]);
-            if is_dense {
-                for row in 0..rows {
-                    for terms in terms.chunk_by(|a, b| a.column == b.column) {
-                        let each = terms.iter().map(|term| (term.count, &stamps[term.channel as usize * side + row]));
-                        add(simd, each, &mut sums[row * pitch + terms[0].column as usize * blocks..]);
-                    }
-                }
-            } else {
-                for term in terms {
-                    let mut at = term.column as usize * blocks;
-                    for stamp in &stamps[term.channel as usize * side..][..rows] {
-                        add(simd, [(term.count, stamp)].into_iter(), &mut sums[at..at + STRIP]);
-                        at += pitch;
-                    }
-                }
-            }
-        }
-    }
-}
-
-/// Adds some strips, each times its count, to the first of `sums`.
-#[inline(always)]
-fn add<'a, S: Simd>(simd: S, strips: impl Iterator<Item = (f32, &'a [Block; STRIP])>, sums: &mut [Block]) {
-    let (mut vectors, sums) = ([simd.zero(); STRIP], &mut sums[..STRIP]);
-    for (vector, sum) in vectors.iter_mut().zip(&*sums) {
-        *vector = simd.load(sum);
-    }
-    for (count, strip) in strips {
-        for (vector, weight) in vectors.iter_mut().zip(strip) {
-            *vector = simd.mul_add(simd.splat(count), simd.load(weight), *vector);
-        }
-    }
-    for (vector, sum) in vectors.iter().zip(sums) {
-        *sum = simd.block(*vector);
-    }
 }
 
 impl Kernel for SparseConv {
     fn footprint(&self) -> Footprint {
         Footprint {
-            kept: if self.differences.is_empty() { 0 } else { 1 + WINDOW.area() * self.bias.len() },
-            packed_bytes: size_of_val(&self.stamps[..]) + size_of_val(&self.differences[..]),
+            kept: if self.differences.is_none() { 0 } else { 1 + WINDOW.area() * self.bias.len() },
+            packed_bytes: self.stamps.bytes() + self.differences.as_ref().map_or(0, Stamps::bytes),
             ..Footprint::new(WINDOW, WINDOW.height * self.pitch())
         }
     }
@@ -180,12 +98,12 @@ impl Kernel for SparseConv {
             }
         }
 
-        let stamps = if since.is_some() { &self.differences } else { &self.stamps };
+        let stamps = since.and(self.differences.as_ref()).unwrap_or(&self.stamps);
         let mut terms = Terms::since(self.eger, events, since);
         let sources = area.grown(reach, Size::new(reach, reach), events.sensor());
         for y in sources.rows {
             let targets = y.saturating_sub(reach).max(area.rows.start)..(y + reach + 1).min(area.rows.end);
-            let stamps = &stamps[targets.start + reach - y..];
+            let rows = targets.start + reach - y..targets.end + reach - y;
             let first = (targets.start - area.rows.start) * pitch
                 + (sources.columns.start + reach - area.columns.start) * blocks;
             terms.of_row(
@@ -195,7 +113,7 @@ impl Kernel for SparseConv {
                 |terms| {
                     simd.enter(
                         #[inline(always)]
-                        || self.stamp(simd, terms, stamps, targets.len(), &mut sums[first..]),
+                        || stamps.add(simd, terms, rows.clone(), &mut sums[first..], pitch),
                     )
                 },
             );

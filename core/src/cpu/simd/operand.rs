@@ -12,7 +12,7 @@ pub enum Precision {
     /// Not at all.
     #[default]
     F32,
-    /// To bfloat16, which takes AVX-512 BF16. Winograd's method stays in f32, and convs on events round only their weights.
+    /// To bfloat16, which takes AVX-512 BF16. Winograd's method stays in f32, and convs on events round only weights.
     Bf16,
 }
 
