@@ -7,7 +7,10 @@ use evsharp_core::{
 };
 use evsharp_cuda::Precision;
 use evsharp_verify::{Case, Subject, Values, cases, check, check_property};
-use proptest::{strategy::Strategy, test_runner::TestRunner};
+use proptest::{
+    strategy::{Strategy, ValueTree},
+    test_runner::TestRunner,
+};
 
 macro_rules! kernels {
     ($precision:ident; $($op:ident: $count:literal cases with $algorithms:expr;)*) => {$(

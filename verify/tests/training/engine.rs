@@ -1,6 +1,6 @@
 //! What a learner promises beyond its gradients.
 
-use evsharp::{San, Size, Span};
+use evsharp::{Precision, San, Size, Span};
 use evsharp_train::{
     engine::{compile, initial_parameters},
     learner::{Course, Crop, Distance, Example, Learner, Losses, Optimiser, Progress, Sizes, Start},
@@ -62,12 +62,18 @@ pub fn batch() -> Vec<Example> {
 
 #[test]
 fn a_learner_goes_on_from_its_progress_with_the_same_bits_on_any_threads() {
-    let (mut unbroken, mut first) = (learner(ALL, &start(), 1), learner(ALL, &start(), 3));
-    let steps = [1, 0].map(|small| unbroken.step(&batch(), 1e-3, small_frame(small)).unwrap());
-    assert_eq!(first.step(&batch(), 1e-3, small_frame(1)).unwrap(), steps[0]);
-    let mut resumed = learner(ALL, &first.progress().unwrap(), 2);
-    assert_eq!(resumed.step(&batch(), 1e-3, small_frame(0)).unwrap(), steps[1]);
-    assert!(resumed.progress().unwrap() == unbroken.progress().unwrap() && steps[0].losses != steps[1].losses);
+    let configs = [Precision::F32, Precision::Bf16].map(|precision| config().precision(precision));
+    for config in configs.into_iter().filter(|config| config.cpu_precision(true).is_ok()) {
+        let learner = |start: &_, threads| {
+            compile(&course(ALL), start, Some(&weights(9)), config.threads(threads), None).unwrap()
+        };
+        let (mut unbroken, mut first) = (learner(&start(), 1), learner(&start(), 3));
+        let steps = [1, 0].map(|small| unbroken.step(&batch(), 1e-3, small_frame(small)).unwrap());
+        assert_eq!(first.step(&batch(), 1e-3, small_frame(1)).unwrap(), steps[0]);
+        let mut resumed = learner(&first.progress().unwrap(), 2);
+        assert_eq!(resumed.step(&batch(), 1e-3, small_frame(0)).unwrap(), steps[1]);
+        assert!(resumed.progress().unwrap() == unbroken.progress().unwrap() && steps[0].losses != steps[1].losses);
+    }
 }
 
 #[test]

@@ -30,6 +30,10 @@ fn learner(course: &Course, start: &Progress) -> Box<dyn Learner> {
     compile(course, start, None, config(), None).unwrap()
 }
 
+fn deblurrer(weights: Weights) -> Deblurrer {
+    Deblurrer::new(weights, Config::new(FRAME, SENSOR).device(Device::Cpu).precision(Precision::F32)).unwrap()
+}
+
 fn square(a: &[f32], b: &[f32]) -> f32 {
     a.iter().zip(b).map(|(a, b)| (a - b).powi(2)).sum::<f32>() / a.len() as f32
 }
@@ -39,7 +43,7 @@ fn each_example_is_learnt_at_its_own_threshold_and_target() {
     let mut batch = batch();
     batch[1].target = Span::new(50, 300);
     let weights = Weights::new(NETWORK, start().parameters).unwrap();
-    let mut deblurrer = Deblurrer::new(weights, config()).unwrap();
+    let mut deblurrer = deblurrer(weights);
     let errors = [&batch[0], &batch[1]].map(|Example { blur, exposure, events, target, sharp, threshold, .. }| {
         let mut latent = blur.clone();
         deblurrer.set_threshold(*threshold).unwrap();
@@ -57,7 +61,7 @@ fn each_example_is_learnt_at_its_own_threshold_and_target() {
 #[test]
 fn rb_compares_the_mean_of_six_sharp_frames_with_the_blur() {
     let weights = Weights::new(NETWORK, start().parameters).unwrap();
-    let mut deblurrer = Deblurrer::new(weights, config()).unwrap();
+    let mut deblurrer = deblurrer(weights);
     let mut error = |example: &Example| {
         deblurrer.set_threshold(example.threshold).unwrap();
         let mut shot = deblurrer.expose(&example.large_blur, example.large_exposure, &example.events).unwrap();
@@ -79,7 +83,7 @@ fn sm_compares_what_both_frames_give_where_they_meet() {
     let (mut batch, early, late) = (batch(), Span::new(0, 400), Span::new(400, 1000));
     (batch[1].exposure, batch[1].target) = (late, Span::at(500));
     let weights = Weights::new(NETWORK, start().parameters).unwrap();
-    let mut deblurrer = Deblurrer::new(weights, config()).unwrap();
+    let mut deblurrer = deblurrer(weights);
     let errors = [(&batch[0], early, late), (&batch[1], late, early)].map(|(example, own, other)| {
         deblurrer.set_threshold(example.threshold).unwrap();
         let [own, other] = [(&example.blur, own), (&example.other_blur, other)].map(|(blur, exposure)| {
