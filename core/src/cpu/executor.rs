@@ -10,9 +10,9 @@ use super::{
     jobs,
     kernels::Step,
     memory::{Arena, tensor_blocks},
-    prepare::{Homes, Work, prepare},
+    prepare::{Homes, Work, prepare, prepare_all},
     simd::{Block, LANES},
-    threads::{fork, spread},
+    threads::fork,
     window::Windows,
 };
 use crate::{
@@ -47,19 +47,22 @@ impl CpuExecutor {
     pub fn new(cpu: Cpu, graph: &Graph, parameters: &Parameters) -> Result<Self> {
         graph.check_homes()?;
         let zeros = vec![0.0; graph.filters().filter_map(|filter| Some(filter.home()?.1.len())).max().unwrap_or(0)];
-        let (mut work, mut scratch, mut packed_bytes) = (Vec::new(), 0, 0);
-        let (mut kept, mut all_kept) = (Vec::new(), 0_usize);
-        for node in graph.nodes() {
-            let prepared = prepare(&cpu, graph, node, parameters, Homes::Zeros(&zeros))?;
+        let mut work = Vec::from_iter(graph.nodes().iter().map(|_| None));
+        prepare_all(&cpu, graph, |node| !learns(node), parameters, Homes::Zeros(&zeros), &mut work)?;
+        let packed_bytes = work.iter().flatten().map(Work::packed_bytes).sum();
+        let (mut scratch, mut kept, mut all_kept) = (0, Vec::new(), 0_usize);
+        for (node, work) in graph.nodes().iter().zip(&work) {
+            let prepared = match work {
+                Some(prepared) => prepared,
+                None => &prepare(&cpu, graph, node, parameters, Homes::Zeros(&zeros))?,
+            };
             scratch = prepared.scratch(cpu.threads.count().max(1)).max(scratch);
-            packed_bytes += if learns(node) { 0 } else { prepared.packed_bytes() };
             let (start, shape) = (all_kept, graph.shape(node.output));
-            if let Work::Windows(step) = &prepared {
+            if let Work::Windows(step) = prepared {
                 let windows = shape.batch * Windows::grid(shape, window_size(&cpu, &**step)).area();
                 all_kept = all_kept.saturating_add(windows.saturating_mul(step.footprint().kept));
             }
             kept.push(start..all_kept);
-            work.push(Some(prepared).filter(|_| !learns(node)));
         }
         let fixed = graph.nodes().iter().filter(|node| learns(node)).flat_map(|node| node.op.filters());
         let names = fixed.filter(|filter| filter.home().is_none()).flat_map(|filter| filter.tensors());
@@ -90,16 +93,7 @@ impl CpuExecutor {
     /// Packs the present values of the filters that a stage is learning. It gives the nodes that it has prepared.
     fn pack_learned(&mut self, stage: Stage) -> Result<Vec<usize>> {
         let Self { cpu, graph, plan, work, parameters, arena, .. } = self;
-        let waiting = (0..work.len()).filter(|&index| graph.nodes()[index].stage == stage && work[index].is_none());
-        let (mut prepared, homes): (Vec<_>, _) =
-            (waiting.map(|index| (index, None)).collect(), Homes::Arena(plan, arena.blocks()));
-        spread(&*cpu.threads, &mut prepared, &|(index, slot)| {
-            *slot = Some(prepare(cpu, graph, &graph.nodes()[*index], parameters, homes))
-        });
-        prepared
-            .into_iter()
-            .map(|(index, slot)| slot.transpose().map(|slot| work[index] = slot).map(|()| index))
-            .collect()
+        prepare_all(cpu, graph, |node| node.stage == stage, parameters, Homes::Arena(plan, arena.blocks()), work)
     }
 
     fn run_node(&mut self, index: usize) {

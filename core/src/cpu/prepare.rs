@@ -7,6 +7,7 @@ use super::{
     jobs::{self, Job},
     kernels::{self, Step},
     simd::{Block, Simd, WithSimd},
+    threads::spread,
 };
 use crate::{
     Error, Graph, Node, Parameters, Plan, Result, Shape,
@@ -61,6 +62,23 @@ impl<'a> Setup<'a> {
             }
         })
     }
+}
+
+/// Prepares the `chosen` nodes that have no `work` yet, on all threads, and gives their indices.
+pub fn prepare_all(
+    cpu: &Cpu,
+    graph: &Graph,
+    chosen: impl Fn(&Node) -> bool,
+    parameters: &Parameters,
+    homes: Homes<'_>,
+    work: &mut [Option<Work>],
+) -> Result<Vec<usize>> {
+    let waiting = (0..work.len()).filter(|&index| chosen(&graph.nodes()[index]) && work[index].is_none());
+    let mut prepared = Vec::from_iter(waiting.map(|index| (index, None)));
+    spread(&*cpu.threads, &mut prepared, &|(index, slot)| {
+        *slot = Some(prepare(cpu, graph, &graph.nodes()[*index], parameters, homes))
+    });
+    prepared.into_iter().map(|(index, slot)| slot.transpose().map(|slot| work[index] = slot).map(|()| index)).collect()
 }
 
 pub fn prepare(cpu: &Cpu, graph: &Graph, node: &Node, parameters: &Parameters, homes: Homes<'_>) -> Result<Work> {
