@@ -91,7 +91,10 @@ fn a_missing_device_or_precision_is_refused_before_any_work() {
     desk.refuses("demo -o out --precision f16", "f16 needs a GPU");
     desk.refuses("eval nothing --device cpu --precision f16", "the CPU has no such products");
     desk.refuses(&format!("{DRIVER} deblur clip -o out --device cuda:1"), "no NVIDIA GPU 1");
-    desk.refuses(&format!("{DRIVER} EVSHARP_STANDIN_CAPABILITY=75 deblur clip -o out --precision bf16"), "bf16 needs");
+    desk.refuses(
+        &format!("{DRIVER} EVSHARP_STANDIN_CAPABILITY=75 deblur clip -o out --device cuda --precision bf16"),
+        "bf16 needs",
+    );
     assert!(!desk.path("out").exists());
 }
 
