@@ -79,7 +79,7 @@ impl Config {
     }
 
     fn compile_for(&self, gpu: Arc<dyn driver::Device>, graph: &Graph, parameters: &Parameters) -> Result<Compiled> {
-        let learns = learns(graph);
+        let learns = graph.filters().any(|filter| filter.home().is_some());
         let precision = match self.precision {
             Precision::Auto if learns && gpu.gpu().capability < 80 => evsharp_cuda::Precision::F32,
             Precision::Auto if learns => evsharp_cuda::Precision::Bf16,
@@ -95,20 +95,20 @@ impl Config {
     }
 
     fn suits_cpu(&self) -> bool {
-        self.cpu_precision(false).is_ok()
+        self.cpu_precision().is_ok()
     }
 
     fn cpu_instruction_set(&self) -> InstructionSet {
         self.instruction_set.unwrap_or_else(InstructionSet::fastest)
     }
 
-    /// The precision that this configuration comes to on the processor, for training or not.
-    pub fn cpu_precision(&self, learns: bool) -> Result<cpu::Precision> {
+    /// The precision that this configuration comes to on the processor.
+    pub fn cpu_precision(&self) -> Result<cpu::Precision> {
         let (set, refusal) =
             (self.cpu_instruction_set(), |cause| Error::Precision { precision: self.precision, cause });
         match self.precision {
-            Precision::Auto if !learns => Ok(set.fastest_precision()),
-            Precision::Auto | Precision::F32 => Ok(cpu::Precision::F32),
+            Precision::Auto => Ok(set.fastest_precision()),
+            Precision::F32 => Ok(cpu::Precision::F32),
             Precision::Bf16 if set.has(cpu::Precision::Bf16) => Ok(cpu::Precision::Bf16),
             Precision::Bf16 => Err(refusal(format!("the CPU, with {set:?}, lacks AVX-512 BF16"))),
             Precision::F16 => Err(refusal("the CPU has no such products".into())),
@@ -116,7 +116,7 @@ impl Config {
     }
 
     fn compile_for_cpu(&self, graph: &Graph, parameters: &Parameters) -> Result<Compiled> {
-        let precision = self.cpu_precision(learns(graph))?;
+        let precision = self.cpu_precision()?;
         let cpu = Cpu::new().arena(map_arena).instruction_set(self.cpu_instruction_set()).precision(precision);
         let executor = match self.threads {
             1 => cpu.compile(graph, parameters)?,
@@ -124,10 +124,6 @@ impl Config {
         };
         Ok(Compiled { executor, placement: Placement::Cpu })
     }
-}
-
-fn learns(graph: &Graph) -> bool {
-    graph.filters().any(|filter| filter.home().is_some())
 }
 
 /// A GPU stays open once it has taken work, since making its context and loading the kernels take far longer than a

@@ -26,7 +26,7 @@ fn config() -> Config {
 fn precisions() -> impl Iterator<Item = Precision> {
     [Precision::F32, Precision::Bf16]
         .into_iter()
-        .filter(|&precision| config().precision(precision).cpu_precision(false).is_ok())
+        .filter(|&precision| config().precision(precision).cpu_precision().is_ok())
 }
 
 fn each_method_and_precision() -> impl Iterator<Item = (Method, Precision)> {

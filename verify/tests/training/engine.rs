@@ -63,7 +63,7 @@ pub fn batch() -> Vec<Example> {
 #[test]
 fn a_learner_goes_on_from_its_progress_with_the_same_bits_on_any_threads() {
     let configs = [Precision::F32, Precision::Bf16].map(|precision| config().precision(precision));
-    for config in configs.into_iter().filter(|config| config.cpu_precision(true).is_ok()) {
+    for config in configs.into_iter().filter(|config| config.cpu_precision().is_ok()) {
         let learner = |start: &_, threads| {
             compile(&course(ALL), start, Some(&weights(9)), config.threads(threads), None).unwrap()
         };

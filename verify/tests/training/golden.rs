@@ -227,7 +227,7 @@ fn first_stage_holds_in_bf16(gpu: Option<Arc<dyn driver::Device>>) {
 
 #[test]
 fn first_stage_in_bf16_where_the_processor_has_it() {
-    if config().precision(Precision::Bf16).cpu_precision(true).is_ok() {
+    if config().precision(Precision::Bf16).cpu_precision().is_ok() {
         first_stage_holds_in_bf16(None);
     }
 }
