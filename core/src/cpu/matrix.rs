@@ -63,6 +63,7 @@ impl<'a> Product<'a> {
 }
 
 /// Weights and a bias, packed in panels of as many output blocks as the registers hold.
+#[derive(Clone)]
 pub struct Matrix {
     /// Each panel is its bias, then its weights for each word of inputs.
     panels: Vec<Block>,
@@ -95,6 +96,14 @@ impl Matrix {
             }
         }
         Self { panels, words, output_blocks, panel_width }
+    }
+
+    /// The weights of one block of outputs for one word of inputs.
+    #[inline]
+    pub fn weights_mut(&mut self, block: usize, word: usize) -> &mut Block {
+        let first = block - block % self.panel_width;
+        let width = self.panel_width.min(self.output_blocks - first);
+        &mut self.panels[first * (self.words + 1) + (word + 1) * width + block - first]
     }
 
     pub fn output_blocks(&self) -> usize {

@@ -33,15 +33,13 @@ pub struct Winograd {
 }
 
 impl Winograd {
-    pub fn new<S: Simd>(weights: &Weights<'_>, tile: usize, tiles: Size) -> Self {
+    pub fn new<S: Simd<Operand = Block>>(weights: &Weights<'_>, tile: usize, tiles: Size) -> Self {
         let (side, channels, blocks) =
             (weights.filter.side(), weights.filter.inputs(), blocks_for(weights.filter.outputs()));
         let (points, rows) = (tile + side - 1, padded_rows(tiles.area()));
-        let (transformed, runs) = (transform_filter(weights, points), Vec::from_iter(runs(channels, 0, rows)));
-        let matrices = transformed.chunks_exact(channels * blocks).map(|point| {
-            Matrix::new::<S>(&runs, blocks, |block, input| point[input * blocks + block], |_| Block::ZERO)
-        });
-        let matrices = matrices.collect();
+        let runs = Vec::from_iter(runs(channels, 0, rows));
+        let mut matrices = vec![Matrix::new::<S>(&runs, blocks, |_, _| Block::ZERO, |_| Block::ZERO); points * points];
+        transform_filter(weights, points, &mut matrices);
         let bias = (0..blocks).map(|block| weights.bias(block)).collect();
         Self { points, tile, matrices, bias, runs, rows }
     }
@@ -112,8 +110,8 @@ impl Winograd {
     }
 }
 
-/// The filter at the points, by point, input channel and output block. It is summed in f64 and rounded once.
-fn transform_filter(weights: &Weights<'_>, points: usize) -> Vec<Block> {
+/// Writes the filter at each point to that point's matrix. It is summed in f64 and rounded once.
+fn transform_filter(weights: &Weights<'_>, points: usize, matrices: &mut [Matrix]) {
     type Wide = [f64; LANES];
     let (side, blocks) = (weights.filter.side(), blocks_for(weights.filter.outputs()));
     let factors: Vec<_> =
@@ -129,19 +127,16 @@ fn transform_filter(weights: &Weights<'_>, points: usize) -> Vec<Block> {
                 .fold([0.0; LANES], |sum, (tap, factor)| core::array::from_fn(|lane| sum[lane] + factor * tap[lane]));
         }
     };
-    let point_pitch = weights.filter.inputs() * blocks;
-    let mut transformed = vec![Block::ZERO; points * points * point_pitch];
     let [mut taps, mut half, mut whole] =
         [side * side, points * side, points * points].map(|count| vec![[0.0; LANES]; count]);
-    for at in 0..point_pitch {
+    for at in 0..weights.filter.inputs() * blocks {
         for (tap, wide) in taps.iter_mut().enumerate() {
             *wide = weights.tap(at % blocks, at / blocks, tap).0.map(f64::from);
         }
         transform_rows(&taps, &mut half);
         transform_rows(&half, &mut whole);
-        for (point, wide) in whole.iter().enumerate() {
-            transformed[point * point_pitch + at] = Block(wide.map(|value| value as f32));
+        for (matrix, wide) in matrices.iter_mut().zip(&whole) {
+            *matrix.weights_mut(at % blocks, at / blocks) = Block(wide.map(|value| value as f32));
         }
     }
-    transformed
 }

@@ -16,8 +16,10 @@ use crate::{
     },
 };
 
-/// The largest offset that a patch provides for.
-const WIDEST_MARGIN: usize = 16;
+/// The largest offset that a patch provides for. With many channels it is costly, and the product outweighs the gather.
+fn widest_margin(channels: usize) -> usize {
+    if channels <= 2 * LANES { 16 } else { 4 }
+}
 
 const LARGEST_GROUP: usize = 24;
 
@@ -60,7 +62,7 @@ fn extent(order: &Field, window: Size, margin: usize) -> Size {
 impl<'a> Gather<'a> {
     /// The blocks of the largest patch.
     pub fn scratch(order: &Field, window: Size, channels: usize) -> usize {
-        Patch::new(extent(order, window, WIDEST_MARGIN), blocks_for(channels)).blocks() + 1
+        Patch::new(extent(order, window, widest_margin(channels)), blocks_for(channels)).blocks() + 1
     }
 
     #[inline(always)]
@@ -74,7 +76,8 @@ impl<'a> Gather<'a> {
     ) -> Self {
         let (field_pitch, fields) = (fields.pitch * LANES, bytemuck::cast_slice(fields.blocks));
         let margin = order.likely_reach(simd, (fields, field_pitch), area.size());
-        let margin = (margin < WIDEST_MARGIN as f32).then(|| WIDEST_MARGIN.min((1.25 * margin) as usize + 1));
+        let widest = widest_margin(image.channels);
+        let margin = (margin < widest as f32).then(|| widest.min((1.25 * margin) as usize + 1));
         let size = extent(order, area.size(), margin.unwrap_or(0));
         let patch = Patch::new(size, blocks_for(image.channels));
         if let Some(margin) = margin {
