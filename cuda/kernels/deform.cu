@@ -5,7 +5,7 @@
 // its owner shares it by shuffles, and each lane blends its own quad of the four corners, which is its part of the
 // mma's operand. Together they read whole sectors.
 //
-// The staged variants take their samples from shared memory instead, wherever the offsets are small enough.
+// The staged variant takes its samples from shared memory instead, wherever the offsets are small enough.
 //
 // Training keeps the field. Its variants, with TAPS of zero, load four taps at a time and need no shared memory.
 
@@ -58,11 +58,11 @@ DEVICE void add_tap(Sums (&sums)[ROWS][TILES], const View &input, const Quad *qu
     }
 }
 
-// A pass takes 4 * SLOTS taps. Few variants make several, since their sums must then stay in registers beside those of
-// the field.
+// A pass takes 4 * SLOTS taps. Only the variants for any filter make several, since their sums must then stay in
+// registers beside those of the field.
 template <int TAPS, int TILES, int ROWS, int WARPS, int SLOTS, bool STAGED>
 DEVICE void deform(const DeformArguments &a) {
-    constexpr bool GENERAL = TAPS <= 1 || TAPS * TAPS > 4 * SLOTS;
+    constexpr bool GENERAL = TAPS <= 1;
     const Window<ROWS, WARPS> window(a.parts);
     const u32 taps = STAGED ? TAPS * TAPS : a.side * a.side;
     const Quad *quads = plane(a.input, window.sample, 0) + lane_quad();
@@ -94,8 +94,8 @@ DEVICE void deform(const DeformArguments &a) {
             };
             if constexpr (STAGED) {
                 const u32 step = window.part * ((taps + 3) / 4 * 4) + first;
-                if (surroundings.add_taps(sums, window.warp, place, values,
-                                          a.staged_weights + step * PLANE_WEIGHT_BYTES<TILES>)) {
+                if (surroundings.template add_taps<TAPS>(sums, window.warp, place, values,
+                                                         a.staged_weights + step * PLANE_WEIGHT_BYTES<TILES>)) {
                     weights += 4 * PLANE_WEIGHT_BYTES<TILES>;
                     continue;
                 }
@@ -128,9 +128,7 @@ constexpr int blocks(int taps, int tiles, int rows, int slots) {
 DEFORM_VARIANTS(VARIANT)
 
 #if __CUDA_ARCH__ >= 800
-#define STAGED_VARIANT(name, taps, tiles, rows, warps, slots)                                    \
-    KERNEL(32 * warps, rows * (tiles + 2 * slots) <= 24 ? 3 : 2) name(const DeformArguments a) { \
-        deform<taps, tiles, rows, warps, slots, true>(a);                                        \
-    }
+#define STAGED_VARIANT(name, taps, tiles, rows, warps, slots) \
+    KERNEL(32 * warps, 2) name(const DeformArguments a) { deform<taps, tiles, rows, warps, slots, true>(a); }
 DEFORM_STAGED_VARIANTS(STAGED_VARIANT)
 #endif

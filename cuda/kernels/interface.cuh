@@ -333,11 +333,7 @@ static_assert(sizeof(AdamArguments) == 88);
     VARIANT(deform_given_n64_h8, 0, 8, 2, 4, 1)
 
 #define DEFORM_STAGED_VARIANTS(VARIANT) \
-    VARIANT(deform_staged_h16_s4, 5, 2, 4, 4, 4) \
-    VARIANT(deform_staged_h16_s2, 5, 2, 4, 4, 2) \
-    VARIANT(deform_staged_h8_s7, 5, 2, 2, 4, 7) \
-    VARIANT(deform_staged_h8_s4, 5, 2, 2, 4, 4) \
-    VARIANT(deform_staged_h12_s4, 5, 2, 3, 4, 4)
+    VARIANT(deform_staged_k5_n16_h8, 5, 2, 2, 4, 7)
 
 #define IMPLICIT_VARIANTS(VARIANT) \
     VARIANT(implicit_n16, 1, 16) \

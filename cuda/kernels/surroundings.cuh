@@ -54,9 +54,6 @@ template <int ROWS, int WARPS> struct Surroundings {
         DEVICE f32 weight(u32 parity) const { return (below ^ parity) & 1 ? fraction : 1 - fraction; }
     };
 
-    // An offset that is not finite is never near.
-    static DEVICE bool holds(Point y, Point x) { return (y.below < HEIGHT - 1) & (x.below < COLUMNS - 1); }
-
     // Odd lanes get the second half of the channels first.
     DEVICE void take_sample(Quad (&quads)[QUADS_PER_PIXEL], Point y, Point x, f32 mask) const {
         const u32 down = lane() / 4 % 2, across = lane() / 2 % 2;
@@ -77,13 +74,17 @@ template <int ROWS, int WARPS> struct Surroundings {
 
     // Adds a tap from each of four lanes, unless any of the warp's samples is too far away. `field(row, half)` gives
     // dy, dx and the mask's logit.
-    template <int TILES, typename Field>
+    template <int SIDE, int TILES, typename Field>
     DEVICE bool add_taps(Sums (&sums)[ROWS][TILES], u32 warp, float2 place, Field field, const u8 *weights) const {
         const auto y = [&](int row, int half) { return Point(warp * ROWS + row + place.y, field(row, half).x); };
         const auto x = [&](int row, int half) { return Point(lane_pixel() + 8 * half + place.x, field(row, half).y); };
-        bool near = true;
-        UNROLLED for (int set = 0; set < 2 * ROWS; ++set) near &= holds(y(set / 2, set % 2), x(set / 2, set % 2));
-        if (!__all_sync(WHOLE_WARP, near)) return false;
+        f32 farthest = 0;
+        UNROLLED for (int set = 0; set < 2 * ROWS; ++set) {
+            const float3 tap = field(set / 2, set % 2);
+            farthest = at_least(at_least(farthest, fabsf(tap.x)), fabsf(tap.y));
+        }
+        // A NaN is never near.
+        if (!__all_sync(WHOLE_WARP, farthest < STAGED_REACH - SIDE / 2)) return false;
 
         Weights mine[QUADS_PER_PIXEL * TILES];
         UNROLLED for (int tile = 0; tile < QUADS_PER_PIXEL * TILES; ++tile) mine[tile] =

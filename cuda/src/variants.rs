@@ -78,7 +78,6 @@ impl fmt::Display for Variant {
             Kind::Deform(variant @ DeformVariant { window, .. }) if variant.loads_field() => {
                 write!(f, "given_n{}_h{}", 8 * window.tiles, window.height())
             }
-            Kind::Deform(DeformVariant { window, slots, staged: true }) => write!(f, "h{}_s{slots}", window.height()),
             Kind::Conv(window) | Kind::Deform(DeformVariant { window, .. }) => {
                 write!(f, "k{}_n{}_h{}", window.taps, 8 * window.tiles, window.height())
             }
@@ -152,8 +151,8 @@ pub struct DeformVariant {
 }
 
 impl DeformVariant {
-    /// One for each of SAN's widths, one for any filter, and three for a field that is an input.
-    pub const ALL: [Self; 13] = [
+    /// One for each of SAN's widths, one for any filter, three for a field that is an input, and a staged one.
+    pub const ALL: [Self; 9] = [
         Self::new(5, 2, 2, 7),
         Self::new(3, 4, 2, 3),
         Self::new(3, 8, 2, 3),
@@ -162,11 +161,7 @@ impl DeformVariant {
         Self::new(0, 2, 2, 1),
         Self::new(0, 4, 2, 1),
         Self::new(0, 8, 2, 1),
-        Self { staged: true, ..Self::new(5, 2, 4, 4) },
-        Self { staged: true, ..Self::new(5, 2, 4, 2) },
         Self { staged: true, ..Self::new(5, 2, 2, 7) },
-        Self { staged: true, ..Self::new(5, 2, 2, 4) },
-        Self { staged: true, ..Self::new(5, 2, 3, 4) },
     ];
 
     const fn new(taps: usize, tiles: usize, rows: usize, slots: usize) -> Self {

@@ -1,6 +1,6 @@
 //! Crops, their orientations and their order.
 
-use std::{collections::BTreeSet, thread};
+use std::{collections::BTreeSet, sync::Arc, thread};
 
 use evsharp::{ChannelOrder, Event, Size};
 use evsharp_train::data::{Batches, Geometry, Shots, Simulated, Source};
@@ -90,6 +90,21 @@ fn a_batch_depends_only_on_the_seed_and_the_step() {
     }
     assert_ne!(in_order[0], in_order[16]);
     assert_ne!(Batches { seed: 6, ..batches }.get(0).unwrap(), in_order[0]);
+}
+
+#[test]
+fn each_clip_serves_as_many_examples_as_asked_and_new_ones_come_evenly() {
+    let source = Simulated::new(1.0, false).with_uses(3);
+    let crop = source.geometry().crop(square(4));
+    let pairs = Vec::from_iter((0..300).map(|draw| source.pair(5, draw, crop).unwrap()));
+    let draws_of = |draw: usize| Vec::from_iter((0..300).filter(|&other| Arc::ptr_eq(&pairs[draw], &pairs[other])));
+    for draw in 100..200 {
+        let draws = draws_of(draw);
+        assert!(draws.len() == 3 && draws.windows(2).all(|pair| pair[1] - pair[0] > 32), "{draws:?}");
+        assert_eq!(draws[0] == draw, draw % 3 == 2);
+    }
+    // The source has let go of the first clips.
+    assert_eq!(Arc::strong_count(&pairs[0]), 1);
 }
 
 #[test]

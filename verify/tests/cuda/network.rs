@@ -1,7 +1,8 @@
 //! Whole SAN.
 
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 
+use evsharp::{Config, Deblurrer, Weights};
 use evsharp_core::{Colour, Event, Size, Span, cpu::Cpu, passes};
 use evsharp_cuda::{Cuda, Precision, driver::Gpu};
 use evsharp_models::{Camera, san::San};
@@ -13,7 +14,10 @@ use evsharp_verify::{
     suite::{Target, Topic},
 };
 
-use crate::cuda;
+use crate::{
+    cuda,
+    spy::{Asked, Spy},
+};
 
 fn matches_the_golden_cases(precision: Precision) {
     let outcome = Target::gpu(Arc::new(Interpreter::ampere()), precision).unwrap().check(Topic::San, Draws::random(1));
@@ -75,10 +79,6 @@ fn a_hot_pixel_does_not_overflow_f16() {
 
 #[test]
 fn targets_that_are_taken_at_once_give_the_frames_of_lone_ones() {
-    use evsharp::{Config, Deblurrer, Weights};
-
-    use crate::spy::{Asked, Spy};
-
     let (size, exposure) = (Size::new(12, 9), Span::new(0, 1000));
     let (frames, targets) =
         ([1, 2].map(|seed| seeded::image(seed, "blur", size, 3)), [0, 200, 400, 600, 800].map(Span::at));
@@ -107,4 +107,25 @@ fn targets_that_are_taken_at_once_give_the_frames_of_lone_ones() {
         assert!(relative_error(found, expected) <= forward_tolerance(Precision::F16), "frame {index}");
     }
     assert!(lone.windows(2).take(4).all(|pair| relative_error(&pair[0], &pair[1]) > forward_tolerance(Precision::F16)));
+}
+
+#[test]
+fn the_finest_level_does_not_wait_for_the_coarse_ones() {
+    let (recorded, size) = (Arc::new(Mutex::new(Vec::new())), Size::new(64, 48));
+    let log = recorded.clone();
+    let spy = Spy::new(move |launch| log.lock().unwrap().push(launch.clone()));
+    Deblurrer::on_gpu(Weights::bundled(), Config::new(size, size).event_capacity(0), spy).unwrap();
+
+    let recorded = recorded.lock().unwrap();
+    let finest = recorded.iter().position(|launch| launch.kernel.starts_with("deform_staged")).unwrap();
+    let mut awaited = vec![&recorded[finest]];
+    for launch in recorded[..finest].iter().rev().take_while(|launch| launch.kernel != "eger") {
+        let later = awaited.iter().flat_map(|later| &later.accesses);
+        if later.clone().any(|one| launch.accesses.iter().any(|other| one.conflicts_with(other))) {
+            awaited.push(launch);
+        }
+    }
+    // Its sampler, and the event encoder's first level: two convs, their weighing and the projection.
+    let kernels = Vec::from_iter(awaited.iter().map(|launch| launch.kernel.split('_').next().unwrap()));
+    assert_eq!(kernels, ["deform", "implicit", "conv", "conv", "binary", "conv"]);
 }

@@ -144,6 +144,8 @@ fn direction(after: &Parameters, name: &str, decay: f64) -> Vec<f64> {
 fn muon_error(after: &Parameters, adam: impl Fn(&str) -> Vec<f64>) -> f64 {
     let error = |(name, outputs): (&str, usize)| {
         let expected = if outputs > 0 { orthogonalised(&adam(name), outputs) } else { adam(name) };
+        let pace = if name.contains("conv_offset_mask") { 0.1 } else { 1.0 };
+        let expected = Vec::from_iter(expected.iter().map(|step| pace * step));
         let pairs = direction(after, name, DECAY).into_iter().zip(&expected);
         (pairs.map(|(a, b)| (a - b).powi(2)).sum::<f64>() / expected.iter().map(|b| b * b).sum::<f64>()).sqrt()
     };
