@@ -1,12 +1,12 @@
 //! Every CPU kernel against its reference, on every instruction set and with every algorithm.
 
 use evsharp_core::{
-    Graph, Shape, Size,
+    Graph, Shape, Size, Span,
     cpu::Algorithm,
-    ops::{Filter, Implicit, Scale},
+    ops::{Conv, Eger, Filter, Implicit, Op, Scale, Source},
 };
 use evsharp_cuda::Precision;
-use evsharp_verify::{Case, Subject, Values, cases, check, check_property};
+use evsharp_verify::{Case, Exposure, Subject, Values, cases, check, check_property, seeded};
 use proptest::{
     strategy::{Strategy, ValueTree},
     test_runner::TestRunner,
@@ -75,6 +75,21 @@ fn deform_gives_the_same_bits_in_any_windows() {
             }
         }
     }
+}
+
+/// The CPU keeps only 15 bits of an event's column.
+#[test]
+fn events_on_the_widest_sensor() {
+    let (mut graph, sensor, span) = (Graph::new(), Size::new(Graph::MAX_SIDE, 1), Span::new(0, 100));
+    let eger = Eger { stream: graph.stream(1, sensor).unwrap(), bins: 1 };
+    let conv = Conv { source: Source::Eger(eger), ..Conv::new(Filter::square("layer", 6, 1, 3)) };
+    for op in [Op::from(eger), conv.into()] {
+        let output = graph.apply(op, &[]).unwrap();
+        graph.keep(output);
+    }
+    let exposure = Exposure { events: seeded::events(1, 20_000, sensor, span.end), span, target: Span::at(40) };
+    let case = Case { exposures: vec![vec![exposure]], ..Case::seeded(graph, 0, Values::Integers) };
+    check(&Subject::cpus(&[Algorithm::Direct]), &case).unwrap();
 }
 
 /// Every corner gives exactly 1 * 1 - 1 = 0. A blend before that layer rounds, and its bound must allow for it.

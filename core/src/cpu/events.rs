@@ -16,7 +16,7 @@ impl Tick {
 
     #[inline(always)]
     fn new(event: &Event, exposure: Span) -> Self {
-        Self(event.tick(exposure) << 15 | u64::from(event.x) % Self::COLUMNS as u64)
+        Self((event.tick(exposure) << 15) | (u64::from(event.x) % Self::COLUMNS as u64))
     }
 
     #[inline(always)]

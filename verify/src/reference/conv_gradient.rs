@@ -2,8 +2,8 @@ use evsharp_core::ops::Filter;
 
 use super::{Array, Context, Rounding, Sums, ball::UNIT, conv::largest_within, indices, square};
 
-/// Winograd's method is allowed `growth` roundings of each pixel's gradient times the largest input within `reach`.
-/// Pixels round independently, so their allowances add in squares.
+/// Winograd's method is allowed roundings of each pixel's gradient times the largest input within `reach`, which add in
+/// squares. They are four times `growth`, since a tile's pixels round together and the taps come from rounded sums.
 pub fn conv_gradient(context: Context<'_>, filter: &Filter, input: &Array, gradient: &Array) -> Array {
     let rounding @ Rounding { reach, growth, .. } = context.rounding.of_filter(filter.side());
     let [input, gradient] = [input, gradient].map(|tensor| context.with(rounding).operand(tensor));
@@ -19,7 +19,7 @@ pub fn conv_gradient(context: Context<'_>, filter: &Filter, input: &Array, gradi
     }
     let mut matrix = sums.finish(rounding.sum_unit());
     for (weight, square) in matrix.values[..filter.taps() * squares.len()].iter_mut().zip(squares.iter().cycle()) {
-        weight.error += growth * UNIT * square.sqrt();
+        weight.error += 4.0 * growth * UNIT * square.sqrt();
     }
     matrix
 }

@@ -41,7 +41,7 @@ impl Rounding {
             Algorithm::Direct => (0, 0.0),
             Algorithm::Winograd6 => (4, 128.0),
             Algorithm::Winograd8 => (6, 1024.0),
-            Algorithm::Winograd10 => (7, 12288.0),
+            Algorithm::Winograd10 => (7, 4096.0),
         };
         Self { reach, growth, algorithm: Some(algorithm), ..Self::SUMS }
     }
