@@ -206,7 +206,7 @@ pub fn run(arguments: &Arguments) -> Result<()> {
         (Precision::Auto, Placement::Gpu(_)) if *train && lacks_bf16 => Precision::F32,
         (Precision::Auto, Placement::Gpu(_)) if *train => Precision::Bf16,
         (Precision::Auto, Placement::Gpu(_)) => Precision::F16,
-        (Precision::Auto, _) if config.cpu_precision(*train)? == cpu::Precision::Bf16 => Precision::Bf16,
+        (Precision::Auto, _) if config.cpu_precision()? == cpu::Precision::Bf16 => Precision::Bf16,
         (Precision::Auto, _) => Precision::F32,
         (precision, _) => precision,
     };
