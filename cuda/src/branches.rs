@@ -10,16 +10,17 @@ use crate::{layout::Layout, memory::ALIGNMENT};
 /// The memory that this may cost. A graph that needs more has launches that fill a GPU by themselves.
 const MOST_EXTRA_BYTES: usize = 1 << 30;
 
-pub fn plan(layout: &Layout) -> Result<Plan> {
+/// The plans to try in turn. The last takes the least memory.
+pub fn plans(layout: &Layout) -> Result<Vec<Plan>> {
     let (graph, order) = (&layout.graph, Order::new(&layout.graph));
     let bytes = |tensor| (graph.shape(tensor).batch * layout.sample_bytes(tensor)).next_multiple_of(ALIGNMENT);
     let tight = Plan::by_tensor(graph, bytes)?;
     let roomy = Plan::keeping_apart(graph, bytes, |a, b| !order.is_dead_before(a, b) && !order.is_dead_before(b, a))?;
-    let most = std::env::var("X_EXTRA").map_or(MOST_EXTRA_BYTES, |v| v.parse::<usize>().unwrap() << 20);
-    if std::env::var("X_SHOW").is_ok() {
-        eprintln!("plans {} {} MB", tight.size() >> 20, roomy.size() >> 20);
-    }
-    Ok(if roomy.size().saturating_sub(tight.size()) <= most { roomy } else { tight })
+    Ok(match roomy.size().saturating_sub(tight.size()) {
+        0 => vec![roomy],
+        1..=MOST_EXTRA_BYTES => vec![roomy, tight],
+        _ => vec![tight],
+    })
 }
 
 /// What must run before what, whichever memory is used.

@@ -51,13 +51,20 @@ impl CudaExecutor {
         let steps = layout.graph.nodes().iter().map(prepare).collect::<Result<_>>()?;
         let (packings, areas) = (homes.finish(cuda, &mut blueprint)?, blueprint.reserve_areas()?);
 
-        let plan = branches::plan(&layout)?;
-        let (tensors, staging) = (blueprint.reserve(plan.size())?, Staging::new(graph, &mut blueprint)?);
+        let staging = Staging::new(graph, &mut blueprint)?;
         let places = graph.streams().iter().map(|&stream| Ok((stream, Places::new(stream.shape(), &mut blueprint)?)));
         let places = places.collect::<Result<Vec<_>>>()?;
 
         let mut driver = cuda.device.open()?;
-        let arena = driver.allocate(blueprint.bytes, &blueprint.constants)?;
+        let mut plans = branches::plans(&layout)?;
+        let (plan, tensors, arena, arena_bytes) = loop {
+            let (plan, start) = (plans.remove(0), blueprint.bytes);
+            let tensors = blueprint.reserve(plan.size())?;
+            match driver.allocate(blueprint.bytes, &blueprint.constants) {
+                Err(Error::OutOfMemory { .. }) if !plans.is_empty() => blueprint.bytes = start,
+                arena => break (plan, tensors, arena?, blueprint.bytes),
+            }
+        };
         let mut memory = Memory { layout, plan, arena, areas, tensors, streams: Vec::new() };
         for (stream, places) in places {
             let sorted = graph.nodes().iter().any(|node| matches!(node.op, Op::Edi(edi) if edi.stream == stream));
@@ -72,16 +79,8 @@ impl CudaExecutor {
 
         let transfers = Transfers::new(&staging, &memory, &mut *driver)?;
         let event_threads = cuda.device.gpu().multiprocessors as usize * EVENT_THREADS_PER_MULTIPROCESSOR;
-        let mut executor = Self {
-            driver,
-            memory,
-            arena_bytes: blueprint.bytes,
-            event_threads,
-            steps,
-            packings,
-            transfers,
-            recordings: None,
-        };
+        let mut executor =
+            Self { driver, memory, arena_bytes, event_threads, steps, packings, transfers, recordings: None };
         executor.recordings()?;
         Ok(executor)
     }

@@ -6,7 +6,7 @@
 
 use evsharp_core::{
     Error, Graph, Node, Result, Role, Shape, Tensor,
-    ops::{Conv, ConvGradient, Op, Source, Taps, Unary},
+    ops::{Conv, ConvGradient, Op, Resample, Source, Taps, Unary},
 };
 
 use crate::{Precision, interface::PLANE_CHANNELS};
@@ -99,10 +99,9 @@ pub fn planar_bytes(shape: Shape, precision: Precision) -> usize {
 
 /// Whether a conv's source is the one that `kernels/doubling.cuh` computes.
 pub fn doubles(conv: &Conv) -> bool {
-    let is_doubling = |taps: &Taps| *taps == Taps::cubic(taps.inputs(), taps.outputs(), 0.5);
-    std::env::var("X_NO_DOUBLE").is_err()
-        && conv.filter.side() == 3
-        && matches!(&conv.source, Source::Resampled(resample) if is_doubling(&resample.rows) && is_doubling(&resample.columns))
+    let Source::Resampled(Resample { rows, columns }) = &conv.source else { return false };
+    conv.filter.side() == 3
+        && [rows, columns].iter().all(|&taps| *taps == Taps::cubic(taps.inputs(), taps.outputs(), 0.5))
 }
 
 /// Other than that, a conv and its gradient copy their patches asynchronously, which takes a tensor that exists.

@@ -94,9 +94,7 @@ fn add_node(graph: &Owned<CUgraph>, launch: &Launch, func: CUfunction, after: &[
     graph.enter(|api, graph| unsafe {
         api.cuGraphAddKernelNode_v2(&mut node, graph, first, after.len(), &parameters)
     })?;
-    if launch.grid.map(u64::from).into_iter().fold(1, u64::saturating_mul)
-        < std::env::var("X_FEW").map_or(FEW_BLOCKS, |v| v.parse().unwrap())
-    {
+    if launch.grid.map(u64::from).into_iter().fold(1, u64::saturating_mul) < FEW_BLOCKS {
         let (attribute, urgent) =
             (CUkernelNodeAttrID::CU_LAUNCH_ATTRIBUTE_PRIORITY, CUkernelNodeAttrValue { priority: -1 });
         // SAFETY: the node is alive, and the value is of the attribute's kind.

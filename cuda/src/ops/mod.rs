@@ -79,14 +79,7 @@ impl Cuda {
         variants: impl Iterator<Item = V>,
         clocks: impl Fn(V) -> usize,
     ) -> Option<V> {
-        variants.min_by_key(|&variant| {
-            (
-                self.variant != Some(variant.into())
-                    && !std::env::var("X_VARIANT")
-                        .is_ok_and(|v| v.split(",").any(|n| n == Into::<Variant>::into(variant).to_string())),
-                clocks(variant),
-            )
-        })
+        variants.min_by_key(|&variant| (self.variant != Some(variant.into()), clocks(variant)))
     }
 }
 

@@ -50,11 +50,7 @@ pub fn step(
     let mut pieces = Vec::new();
     for ((place, filter), x) in places.iter().zip(matrices) {
         let (longer_side, biases) = ((filter.inputs() * filter.taps()).max(filter.outputs()), filter.outputs());
-        let pace = if filter.tensors()[0].0.contains("conv_offset_mask") {
-            std::env::var("X_PACE").map_or(FIELD_PACE, |v| v.parse().unwrap())
-        } else {
-            1.0
-        };
+        let pace = if filter.tensors()[0].0.contains("conv_offset_mask") { FIELD_PACE } else { 1.0 };
         let scale = pace * POLYNOMIAL[0].powi(ROUNDS) * ADAM_SIZE * (longer_side as f32).sqrt();
         pieces.push(graph.apply(Unary::Scale(scale), &[x])?);
         if filter.is_biased() {
