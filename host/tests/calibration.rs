@@ -113,8 +113,13 @@ impl Recording {
     fn lag_after(&self, delay: i64) -> Option<i64> {
         let events = Vec::from_iter(self.events.iter().map(|&event| Event { t: event.t + delay, ..event }));
         let capture = |index: usize| Capture { frame: (&self.frames[index]).into(), exposure: self.exposures[index] };
-        let mut search = OffsetSearch::new(self.size, self.colour, self.sensor, self.exposures[1].start as u64);
-        (1..self.frames.len()).for_each(|second| search.add([second - 1, second].map(capture), &events).unwrap());
+        let new = || OffsetSearch::new(self.size, self.colour, self.sensor, self.exposures[1].start as u64);
+        let (mut search, mut odd_pairs) = (new(), new());
+        for second in 1..self.frames.len() {
+            let search = if second % 2 == 0 { &mut search } else { &mut odd_pairs };
+            search.add([second - 1, second].map(capture), &events).unwrap();
+        }
+        search.merge(odd_pairs);
         search.lag()
     }
 

@@ -92,6 +92,16 @@ impl OffsetSearch {
         Ok(())
     }
 
+    /// Takes over the pairs of a search that was made with the same arguments, as one on another thread may be.
+    ///
+    /// # Panics
+    /// If it was not.
+    pub fn merge(&mut self, mut other: Self) {
+        assert_eq!((self.camera, self.step), (other.camera, other.step), "the searches differ");
+        self.curves.append(&mut other.curves);
+        self.spacings.append(&mut other.spacings);
+    }
+
     /// How much to take from the events' times, or `None` unless that is clearly better than nothing.
     pub fn lag(&self) -> Option<i64> {
         let (none, count) = (self.steps() as usize, self.curves.len());

@@ -6,15 +6,18 @@ use std::cmp::Reverse;
 
 use evsharp::{Capture, OffsetSearch, Span};
 use evsharp_io::{Image, Recording};
+use rayon::prelude::*;
 
 /// How many pairs of frames the offset is measured on.
 const OFFSET_PAIRS: usize = 6;
+/// Pairs are measured side by side as long as they have no more events than this together.
+const EVENTS_AT_ONCE: usize = 10_000_000;
 
 /// [`evsharp::estimate_threshold`] on the frames that are worth decoding.
 pub fn measure_threshold(recording: &Recording) -> evsharp_io::Result<evsharp::Result<Option<f32>>> {
     let Recording { size, colour, sensor, exposures, .. } = recording;
     let chosen = evsharp::busiest_frames(exposures, &recording.events.counts(exposures));
-    let frames = chosen.iter().map(|&index| recording.frame(index)).collect::<Result<Vec<_>, _>>()?;
+    let frames = recording.frames(&chosen)?;
 
     // Those of the frames, and those between any two that are consecutive.
     let (mut events, mut reached) = (Vec::new(), None);
@@ -48,14 +51,24 @@ pub fn measure_time_offset(recording: &Recording) -> evsharp_io::Result<evsharp:
 
     let periods =
         chosen.iter().map(|&index| pairs[index].map(|frame| exposures[frame].start)).map(|[a, b]| b.abs_diff(a));
-    let mut search = OffsetSearch::new(*size, *colour, *sensor, periods.min().unwrap_or(0));
-    for (frames @ [first, second], span) in chosen.into_iter().map(|index| (pairs[index], spans[index])) {
-        let images = [recording.frame(first)?, recording.frame(second)?];
+    let period = periods.min().unwrap_or(0);
+    let new_search = || OffsetSearch::new(*size, *colour, *sensor, period);
+    let around =
+        |index: usize| Span::new(spans[index].start - OffsetSearch::REACH, spans[index].end + OffsetSearch::REACH);
+    let measure = |&index: &usize| {
+        let (frames, mut search) = (pairs[index], new_search());
+        let images = recording.frames(&frames)?;
         let captures =
             [0, 1].map(|which| Capture { frame: images[which].samples(), exposure: exposures[frames[which]] });
-        let around = Span::new(span.start - OffsetSearch::REACH, span.end + OffsetSearch::REACH);
-        if let Err(error) = search.add(captures, &events.during(around)?) {
-            return Ok(Err(error));
+        Ok(search.add(captures, &events.during(around(index))?).map(|()| search))
+    };
+    let busiest = events.counts(&Vec::from_iter(chosen.iter().copied().map(around))).into_iter().max().unwrap_or(0);
+    let at_once = if recording.is_video() { 1 } else { (EVENTS_AT_ONCE / busiest.max(1)).max(1) };
+    let mut search = new_search();
+    for measured in chosen.chunks(at_once).flat_map(|group| group.par_iter().map(measure).collect::<Vec<_>>()) {
+        match measured? {
+            Ok(pair) => search.merge(pair),
+            Err(error) => return Ok(Err(error)),
         }
     }
     Ok(Ok(search.lag()))
