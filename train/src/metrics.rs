@@ -1,6 +1,7 @@
 //! PSNR and SSIM, by the protocol of the GEM paper.
 
 use evsharp_core::{Colour, Size};
+use multiversion::multiversion;
 use rayon::prelude::*;
 
 const WHITE: f64 = 255.0;
@@ -99,32 +100,59 @@ fn mean(values: impl Iterator<Item = f64>) -> f64 {
 
 /// One plane's SSIM, under a separable window.
 fn ssim(a: &[f64], b: &[f64], Size { width, height }: Size, window: [f64; WINDOW]) -> f64 {
-    const C1: f64 = (0.01 * WHITE) * (0.01 * WHITE);
-    const C2: f64 = (0.03 * WHITE) * (0.03 * WHITE);
     let total: f64 = window.iter().sum();
     let window = window.map(|weight| weight / total);
-
-    let row = |top: usize| {
-        // The means of a, b, a^2 + b^2 and ab: first down each column, then across.
-        let mut columns = vec![[0.0; 4]; width];
-        for (y, weight) in (top..).zip(window) {
-            for (sums, (a, b)) in columns.iter_mut().zip(a[y * width..].iter().zip(&b[y * width..])) {
-                *sums = add_scaled(*sums, weight, [*a, *b, a * a + b * b, a * b]);
-            }
-        }
-        mean(columns.windows(WINDOW).map(|columns| {
-            let [a, b, squares, product] =
-                window.iter().zip(columns).fold([0.0; 4], |sums, (&w, &c)| add_scaled(sums, w, c));
-            let (variances, covariance) = (squares - a * a - b * b, product - a * b);
-            (2.0 * a * b + C1) * (2.0 * covariance + C2) / ((a * a + b * b + C1) * (variances + C2))
-        }))
+    let row = |scratch: &mut Vec<f64>, top: usize| {
+        let [a, b] = [a, b].map(|plane| &plane[top * width..][..WINDOW * width]);
+        ssim_of_row(a, b, window, scratch)
     };
+    let rows = (0..height - WINDOW + 1).into_par_iter().with_min_len(32).map_init(|| vec![0.0; 5 * width], row);
     // Collected first, so that the sum's order does not depend on the threads.
-    mean((0..=height - WINDOW).into_par_iter().map(row).collect::<Vec<_>>().into_iter())
+    mean(rows.collect::<Vec<_>>().into_iter())
 }
 
-fn add_scaled(sums: [f64; 4], weight: f64, terms: [f64; 4]) -> [f64; 4] {
-    std::array::from_fn(|moment| sums[moment] + weight * terms[moment])
+/// The mean over the positions of the window in as many rows as it has. `scratch` has room for five rows.
+#[multiversion(targets("x86_64+avx512f+avx512vl+avx512bw+avx512dq", "x86_64+avx2+fma"))]
+fn ssim_of_row(a: &[f64], b: &[f64], window: [f64; WINDOW], scratch: &mut [f64]) -> f64 {
+    const C1: f64 = (0.01 * WHITE) * (0.01 * WHITE);
+    const C2: f64 = (0.03 * WHITE) * (0.03 * WHITE);
+    let width = a.len() / WINDOW;
+    let (moments, scores) = scratch.split_at_mut(4 * width);
+    let (firsts, seconds) = moments.split_at_mut(2 * width);
+    let ((of_a, of_b), (of_squares, of_product)) = (firsts.split_at_mut(width), seconds.split_at_mut(width));
+
+    // The means of a, b, a^2 + b^2 and ab: first down each column, then across.
+    for sums in [&mut *of_a, of_b, of_squares, of_product] {
+        sums.fill(0.0);
+    }
+    for (y, weight) in window.into_iter().enumerate() {
+        let (a, b) = (&a[y * width..][..width], &b[y * width..][..width]);
+        for x in 0..width {
+            let (a, b) = (a[x], b[x]);
+            of_a[x] += weight * a;
+            of_b[x] += weight * b;
+            of_squares[x] += weight * (a * a + b * b);
+            of_product[x] += weight * (a * b);
+        }
+    }
+    let scores = &mut scores[..width - WINDOW + 1];
+    let neighbours = of_a.array_windows().zip(of_b.array_windows());
+    let neighbours = neighbours.zip(of_squares.array_windows().zip(of_product.array_windows()));
+    for (score, ((a, b), (squares, product))) in scores.iter_mut().zip(neighbours) {
+        let (a, b) = (weigh(&window, a), weigh(&window, b));
+        let (variances, covariance) = (weigh(&window, squares) - a * a - b * b, weigh(&window, product) - a * b);
+        *score = (2.0 * a * b + C1) * (2.0 * covariance + C2) / ((a * a + b * b + C1) * (variances + C2));
+    }
+    mean(scores.iter().copied())
+}
+
+#[inline(always)]
+fn weigh(window: &[f64; WINDOW], values: &[f64; WINDOW]) -> f64 {
+    let mut sum = 0.0;
+    for tap in 0..WINDOW {
+        sum += window[tap] * values[tap];
+    }
+    sum
 }
 
 #[cfg(test)]
