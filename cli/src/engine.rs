@@ -37,7 +37,7 @@ pub struct EngineOptions {
 
     /// The contrast threshold, typically 0.1 to 0.7. With no --method or --weights, it means EDI [default: estimated from the recording]
     #[arg(long, value_name = "C", value_parser = threshold)]
-    threshold: Option<f32>,
+    pub threshold: Option<f32>,
 
     #[command(flatten)]
     pub device: DeviceOptions,

@@ -47,8 +47,9 @@ fn segment_count(shape: Shape) -> usize {
 /// Space for events twice over, as they arrive and grouped. It is outside the arena because it can grow.
 struct Room {
     address: u64,
-    /// For each sample.
+    /// For each mirror.
     capacity: usize,
+    /// One for each sample, or only one while all read the first's events.
     mirrors: Vec<Mirror>,
 }
 
@@ -112,13 +113,24 @@ impl Feed {
         self.room.capacity
     }
 
-    pub fn bytes(&self) -> usize {
-        2 * self.samples() * self.room.capacity * EVENT_BYTES
+    /// Whether it lacks the room to fill `samples`, whatever their events.
+    pub fn is_too_narrow_for(&self, samples: &Range<usize>) -> bool {
+        samples.len() < self.samples() && self.room.mirrors.len() < self.samples()
     }
 
-    /// Moves to a larger room, which ends every recording that reads the events.
-    pub fn grow(&mut self, driver: &mut dyn Driver, capacity: usize) -> Result<()> {
-        let (samples, held) = (self.samples(), (0..self.samples()).map(|sample| self.held(driver, sample)));
+    /// Whether all samples read the first's events.
+    pub fn is_shared(&self) -> bool {
+        self.timings.iter().all(|timing| timing.source == 0)
+    }
+
+    pub fn bytes(&self) -> usize {
+        2 * self.room.mirrors.len() * self.room.capacity * EVENT_BYTES
+    }
+
+    /// Moves to a larger room, which ends every recording that reads the events. A `shared` one is for the first sample.
+    pub fn grow(&mut self, driver: &mut dyn Driver, capacity: usize, shared: bool) -> Result<()> {
+        let samples = if shared { 1 } else { self.samples() };
+        let held = (0..samples.min(self.room.mirrors.len())).map(|sample| self.held(driver, sample));
         let held = held.collect::<Result<Vec<_>>>()?;
         let old = std::mem::replace(&mut self.room, Room::new(driver, samples, capacity)?);
         held.iter().enumerate().try_for_each(|(sample, bytes)| self.hold(driver, sample, bytes))?;
@@ -177,7 +189,8 @@ impl Feed {
                 (self.timings[reader].source, self.timings[reader].count) = (reader as u32, self.timings[source].count);
             }
         }
-        samples.for_each(|sample| (self.exposures[sample], self.timings[sample]) = (Span::default(), empty(sample)));
+        self.exposures[samples.clone()].fill(Span::default());
+        self.timings[samples.clone()].fill(empty(samples.start));
         Ok(())
     }
 

@@ -123,17 +123,13 @@ impl CudaExecutor {
         Ok((feed.ok_or(Error::Handle("stream or sample"))?, &mut *self.driver))
     }
 
-    /// Gives whether the room had to grow.
-    fn make_room(&mut self, stream: Stream, needed: usize, wanted: usize) -> Result<bool> {
-        if needed <= self.feed(stream, 0)?.0.capacity() {
-            return Ok(false);
-        }
+    fn grow(&mut self, stream: Stream, capacity: usize, shared: bool) -> Result<()> {
         if let Some(Recordings { stages, groupings }) = self.recordings.take() {
             let stages = stages.into_iter().map(|(_, recording)| recording);
             stages.chain(groupings).try_for_each(|recording| self.driver.forget(recording))?;
         }
         let (feed, driver) = self.feed(stream, 0)?;
-        feed.grow(driver, wanted).map(|()| true)
+        feed.grow(driver, capacity, shared)
     }
 }
 
@@ -144,7 +140,11 @@ impl Executor for CudaExecutor {
     }
 
     fn reserve_events(&mut self, stream: Stream, count: usize) -> Result<()> {
-        self.make_room(stream, count, count)?;
+        let (feed, _) = self.feed(stream, 0)?;
+        if count > feed.capacity() {
+            let shared = feed.is_shared();
+            self.grow(stream, count, shared)?;
+        }
         self.recordings().map(drop)
     }
 
@@ -161,11 +161,15 @@ impl Executor for CudaExecutor {
     ) -> Result<usize> {
         let last = samples.clone().next_back().ok_or(Error::Handle("stream or sample"))?;
         let (feed, driver) = self.feed(stream, last)?;
-        let count = feed.fill(driver, samples.clone(), events, exposure)?;
-        if self.make_room(stream, count, count.saturating_mul(2))? {
-            return self.share_events(stream, samples, events, exposure);
-        }
-        Ok(count)
+        let (capacity, shared) = match feed.is_too_narrow_for(&samples) {
+            true => (feed.capacity(), false),
+            false => match feed.fill(driver, samples.clone(), events, exposure)? {
+                count if count <= feed.capacity() => return Ok(count),
+                count => (count.saturating_mul(2), samples.len() == feed.samples()),
+            },
+        };
+        self.grow(stream, capacity, shared)?;
+        self.share_events(stream, samples, events, exposure)
     }
 
     fn set_target(&mut self, stream: Stream, sample: usize, target: Span) -> Result<()> {

@@ -13,7 +13,7 @@ use evsharp_core::{
 use evsharp_cuda::{Cuda, Nvidia, driver};
 use evsharp_models::{Pipeline, edi};
 
-use crate::{Config, Device, EngineError, Error, InstructionSet, Method, Precision, Result, pool::Pool};
+use crate::{Config, Device, EngineError, Error, InstructionSet, Method, Precision, Result, Span, pool::Pool};
 
 /// About as many as keep a large GPU busy.
 const FILLING_PIXELS: usize = 1 << 20;
@@ -75,7 +75,14 @@ impl Config {
         let batched = Some(self.latents_at_once()).filter(|&count| count > 1).map(pipeline).transpose()?;
         let parameters = if let Method::San(weights) = method { weights.parameters() } else { &none };
         let reserve = |executor: &mut dyn Executor, graph: &Graph| {
-            executor.reserve_events(graph.streams()[0], self.event_capacity)
+            {
+                // Targets that share their events need room for them only once.
+                let stream = graph.streams()[0];
+                if stream.shape().batch > 1 {
+                    executor.share_events(stream, 0..stream.shape().batch, &[], Span::new(0, 1))?;
+                }
+                executor.reserve_events(stream, self.event_capacity)
+            }
         };
         let compiled =
             self.compile_then(gpu, [&lone.graph, &batched.as_ref().unwrap_or(&lone).graph], parameters, reserve)?;

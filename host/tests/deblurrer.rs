@@ -8,7 +8,6 @@ use evsharp::{
     Span, Weights,
 };
 use evsharp_verify::{
-    golden::FORWARD_TOLERANCE,
     relative_error,
     seeded::{events, image},
 };
@@ -110,7 +109,7 @@ fn earlier_frames_leave_no_trace_and_earlier_targets_only_the_rounding_of_f32() 
         assert_eq!(latent, expected(900));
         shot.render(Span::at(300), &mut latent).unwrap();
         let rounds = matches!((&method, precision), (Method::San(_), Precision::F32));
-        assert!(relative_error(&latent, &expected(300)) <= if rounds { FORWARD_TOLERANCE } else { 0.0 });
+        assert!(relative_error(&latent, &expected(300)) <= if rounds { 1e-5 } else { 0.0 });
     }
 }
 

@@ -66,12 +66,18 @@ impl Subject for Inference {
             executor.write(threshold, [Workload::THRESHOLD][..].into())?;
         }
         let at_once = events.shape().batch;
-        executor.share_events(events, 0..at_once, &workload.events, Workload::EXPOSURE)?;
 
         let mut turns = vec![Turn { name: "expose", stage: expose, target: None }];
         let targets = (0..*latents).step_by(at_once).map(|latent| Some((events, Workload::target(latent, *latents))));
         turns.extend(targets.map(|target| Turn { name: "render", stage: render, target }));
-        Ok(Loaded { graph, executor, placement, turns, units: *latents })
+        Ok(Loaded {
+            graph,
+            executor,
+            placement,
+            turns,
+            units: *latents,
+            events: Some((events, workload.events.clone())),
+        })
     }
 
     fn events(&self) -> f64 {

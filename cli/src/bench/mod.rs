@@ -139,6 +139,8 @@ struct Loaded {
     turns: Vec<Turn>,
     /// In one run.
     units: usize,
+    /// To be written before each run, untimed, since a conv on events would otherwise start from the last run's sums.
+    events: Option<(evsharp_core::Stream, Vec<evsharp::Event>)>,
 }
 
 #[derive(Clone, Copy)]
@@ -152,6 +154,7 @@ struct Turn {
 pub fn run(arguments: &Arguments) -> Result<()> {
     let Arguments { engine, measure, train, .. } = arguments;
     ensure!(arguments.save.is_none() || measure.contains(&Measure::Whole), "--save needs --measure whole");
+    ensure!(engine.threshold.is_none(), "the events are made up, so there is no --threshold to give");
     engine.device.check()?;
     engine.limit_threads()?;
     let frame = arguments.size.unwrap_or(if *train { Size::new(256, 256) } else { Size::new(1280, 640) });
@@ -203,6 +206,7 @@ pub fn run(arguments: &Arguments) -> Result<()> {
     };
     let lacks_bf16 = nvidia.as_ref().is_some_and(|nvidia| driver::Device::gpu(nvidia).capability < 80);
     let precision = match (engine.device.precision, &placement) {
+        _ if findings.method == "edi" => Precision::F32,
         (Precision::Auto, Placement::Gpu(_)) if *train && lacks_bf16 => Precision::F32,
         (Precision::Auto, Placement::Gpu(_)) if *train => Precision::Bf16,
         (Precision::Auto, Placement::Gpu(_)) => Precision::F16,

@@ -3,10 +3,10 @@
 use std::time::Instant;
 
 use anyhow::Result;
-use evsharp::Placement;
-use evsharp_core::Executor;
+use evsharp::{Event, Placement};
+use evsharp_core::{Executor, Stream};
 
-use super::{Loaded, Turn};
+use super::{Loaded, Turn, workload::Workload};
 
 /// Waiting for a GPU takes longer than a small op, so an op runs until this many seconds have been asked of it.
 const GPU_BURST: f64 = 1e-3;
@@ -55,22 +55,30 @@ impl Stopwatch {
     }
 
     /// The seconds of all stages, for each latent frame or step.
-    pub fn stages(self, Loaded { executor, turns, units, .. }: &mut Loaded) -> Result<f64> {
+    pub fn stages(self, Loaded { executor, turns, units, events, .. }: &mut Loaded) -> Result<f64> {
         let mut run = |turns: &[Turn]| {
-            for turn in turns {
-                turn.aim(&mut **executor)?;
-                executor.run(turn.stage)?;
-            }
-            Ok(executor.finish()?)
+            renew(&mut **executor, events)?;
+            let (seconds, ()) = once(|| {
+                for turn in turns {
+                    turn.aim(&mut **executor)?;
+                    executor.run(turn.stage)?;
+                }
+                Ok(executor.finish()?)
+            })?;
+            Ok(seconds)
         };
         run(&each_stage_once(turns))?;
-        Ok(self.median(|| run(turns))? / *units as f64)
+        Ok(median(self.repeat(|| run(turns))?) / *units as f64)
     }
 
     /// Each node of a graph that has been taken apart. They run in their order, so each finds the caches as it would.
-    pub fn nodes(self, Loaded { graph, executor, placement, turns, units }: &mut Loaded) -> Result<Vec<NodeTime>> {
+    pub fn nodes(
+        self,
+        Loaded { graph, executor, placement, turns, units, events }: &mut Loaded,
+    ) -> Result<Vec<NodeTime>> {
         let nodes = graph.nodes();
         let mut pass = |turns: &[Turn], bursts: &[u32]| {
+            renew(&mut **executor, events)?;
             let mut sums = vec![0.0; nodes.len()];
             for turn in turns {
                 turn.aim(&mut **executor)?;
@@ -99,6 +107,13 @@ impl Stopwatch {
         };
         Ok((0..nodes.len()).filter_map(time).collect())
     }
+}
+
+fn renew(executor: &mut dyn Executor, events: &Option<(Stream, Vec<Event>)>) -> Result<()> {
+    if let Some((stream, events)) = events {
+        executor.share_events(*stream, 0..stream.shape().batch, events, Workload::EXPOSURE)?;
+    }
+    Ok(executor.finish()?)
 }
 
 fn each_stage_once(turns: &[Turn]) -> Vec<Turn> {

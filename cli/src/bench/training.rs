@@ -85,7 +85,7 @@ impl Subject for Training {
         let name = |index| if index == 0 { "learn" } else { "update" };
         let turns =
             stages.into_iter().enumerate().map(|(index, stage)| Turn { name: name(index), stage, target: None });
-        Ok(Loaded { graph, executor, placement, turns: turns.collect(), units: 1 })
+        Ok(Loaded { graph, executor, placement, turns: turns.collect(), units: 1, events: None })
     }
 
     /// One of a step's three runs of SAN has the short exposure, and two have the large one.

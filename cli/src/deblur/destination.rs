@@ -90,12 +90,22 @@ impl OutputOptions {
 }
 
 impl Destination {
-    /// What makes an image to render into, at the depth in which latent frames of a frame are saved.
-    pub fn blank_like(&self) -> fn(&Image) -> Image {
+    /// What makes an image to render into, at the depth in which latent frames of a frame are saved. It may be offered
+    /// one that it made before.
+    pub fn blank_like(&self) -> fn(&Image, Option<Image>) -> Image {
+        fn filled(frame: &Image, pixels: impl Fn(usize) -> Pixels) -> Image {
+            Image { pixels: pixels(frame.samples().count()), ..*frame }
+        }
         match self {
-            Self::Movie(_) => |frame| Image { pixels: Pixels::U8(vec![0; frame.samples().count()]), ..*frame },
-            Self::Folder(folder) if folder.format == Format::Png => Image::clone,
-            Self::Folder(_) => |frame| Image { pixels: Pixels::F32(vec![0.0; frame.samples().count()]), ..*frame },
+            Self::Movie(_) => |frame, used| used.unwrap_or_else(|| filled(frame, |count| Pixels::U8(vec![0; count]))),
+            Self::Folder(folder) if folder.format == Format::Png => |frame, used| {
+                let is_alike =
+                    |used: &Image| std::mem::discriminant(&used.pixels) == std::mem::discriminant(&frame.pixels);
+                used.filter(is_alike).unwrap_or_else(|| frame.clone())
+            },
+            Self::Folder(_) => {
+                |frame, used| used.unwrap_or_else(|| filled(frame, |count| Pixels::F32(vec![0.0; count])))
+            }
         }
     }
 

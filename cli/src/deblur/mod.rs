@@ -72,9 +72,10 @@ pub fn run(arguments: &Arguments) -> Result<()> {
     let mut recording = reading.open_as_recorded(input)?;
     let (is_edi, config) = (matches!(method, Method::Edi { .. }), engine.config(&recording));
     let (flags, takes_threshold) = (engine::threshold_flags(&method), engine::takes_threshold(&method));
+    let latents = arguments.schedule.latents(&recording);
     // Compiling, and opening a GPU, need only the sizes.
     let (mut deblurrer, schedule, threshold) = thread::scope(|scope| {
-        let compiling = scope.spawn(|| engine.device.deblurrer(method, config.latents(arguments.schedule.latents())));
+        let compiling = scope.spawn(|| engine.device.deblurrer(method, config.latents(latents)));
         reading.align(&mut recording)?;
         if arguments.schedule.needs_true_time() && !reading.needs_true_time() {
             note_guessed_unit(&recording);

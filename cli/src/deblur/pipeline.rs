@@ -29,7 +29,7 @@ pub fn run(
     let ((to_render, loaded), (to_write, rendered)) = (sync_channel(0), sync_channel(2));
     // Images come back once they are written, since fresh pages take longer than a GPU does over a frame.
     let (to_reuse, written) = channel();
-    let blank_like = move |frame: &Image| written.try_recv().unwrap_or_else(|_| blank_like(frame));
+    let blank_like = move |frame: &Image| blank_like(frame, written.try_recv().ok());
     let is_written = |image| {
         progress.inc(1);
         drop(to_reuse.send(image));

@@ -89,9 +89,10 @@ pub struct Schedule {
 }
 
 impl ScheduleOptions {
-    /// About how many images an exposure gives. With --fps that is known only once the times are read.
-    pub fn latents(&self) -> usize {
-        self.fps.map(|_| IMAGES_AT_ONCE / 2).or(self.count.map(usize::from)).unwrap_or(self.at.len())
+    /// About how many images an exposure gives.
+    pub fn latents(&self, recording: &Recording) -> usize {
+        let seconds = recording.exposures.first().map_or(0.0, |exposure| exposure.duration() as f64 / 1e6);
+        self.fps.map(|fps| (fps * seconds).ceil() as usize).or(self.count.map(usize::from)).unwrap_or(self.at.len())
     }
 
     /// Whether the result depends on how long the recording's unit of time is.

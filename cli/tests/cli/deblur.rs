@@ -1,5 +1,5 @@
 use approx::assert_abs_diff_eq;
-use evsharp::{Colour, Size};
+use evsharp::{Colour, Size, Span};
 use evsharp_io::{Image, Pixels};
 
 use crate::{Desk, SIZE};
@@ -45,6 +45,22 @@ fn grey_and_sixteen_bits_are_kept() {
     let desk = Desk::with_frames(Colour::Grey, Pixels::U16(vec![1005; SIZE.area()]));
     desk.run(&format!("{DEBLUR} --at 1"));
     assert_eq!(pixels(&desk, "000000_000.png"), Pixels::U16(vec![1206; SIZE.area()]));
+}
+
+#[test]
+fn each_image_has_the_depth_of_its_own_frame() {
+    let (desk, is_deep) = (Desk::new(), |index: i64| index % 5 > 2);
+    let flat =
+        |index| if is_deep(index) { Pixels::U16(vec![1005; SIZE.area()]) } else { Pixels::U8(vec![9; SIZE.area()]) };
+    let frame = |index| {
+        (Image { size: SIZE, colour: Colour::Grey, pixels: flat(index) }, Span::new(2000 * index, 2000 * index + 1200))
+    };
+    let event = evsharp::Event { t: 600, x: 20, y: 12, brighter: true };
+    evsharp_io::write_recording(desk.path("mixed"), &Vec::from_iter((0..60).map(frame)), SIZE, &[event]).unwrap();
+    desk.run("deblur mixed -o out --threshold 0.2");
+    for index in 1..60 {
+        assert_eq!(pixels(&desk, &format!("{index:06}_000.png")), flat(index), "frame {index}");
+    }
 }
 
 #[test]

@@ -11,7 +11,7 @@ use rayon::prelude::*;
 /// How many pairs of frames the offset is measured on.
 const OFFSET_PAIRS: usize = 6;
 /// Pairs are measured side by side as long as they have no more events than this together.
-const EVENTS_AT_ONCE: usize = 10_000_000;
+const EVENTS_AT_ONCE: usize = 2_000_000;
 
 /// [`evsharp::estimate_threshold`] on the frames that are worth decoding.
 pub fn measure_threshold(recording: &Recording) -> evsharp_io::Result<evsharp::Result<Option<f32>>> {

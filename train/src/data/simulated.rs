@@ -21,6 +21,8 @@ use crate::{
 
 /// The new clips between two uses of one, which keeps a batch's examples unrelated.
 const STRIDE: u64 = 16;
+/// Threads are never this many clips apart. One that is left so far behind missed some of its uses, as after a resume.
+const MOST_BEHIND: u64 = 4096;
 const MOST_SHARP_FRAMES: u64 = 12;
 /// The largest crop's side, in event pixels.
 const LARGEST_SIDE: usize = 1024;
@@ -37,12 +39,12 @@ pub struct Simulated {
     photographs: Vec<Photograph>,
     recoloured: f32,
     uses: u64,
-    /// The latest clips, by their seed and their number.
-    recent: Mutex<BTreeMap<(u64, u64), Arc<Slot>>>,
+    /// The clips that have uses left, and how many, by their seed and their number.
+    recent: Mutex<BTreeMap<(u64, u64), (Slot, u64)>>,
 }
 
 /// It is locked while its clip is simulated, so that no other thread repeats the work.
-type Slot = Mutex<Option<Arc<Pair>>>;
+type Slot = Arc<Mutex<Option<Arc<Pair>>>>;
 
 impl Simulated {
     /// The examples that a clip usually serves, at other times and angles. A CPU then spends little of its time on clips.
@@ -159,14 +161,17 @@ impl Source for Simulated {
 
     fn pair(&self, seed: u64, draw: u64, crop: Geometry) -> Result<Arc<Pair>> {
         // A window slides over the clips, so new ones are needed at an even pace.
-        let (first, window) = (draw / self.uses, self.uses * STRIDE);
-        let number = first + draw % self.uses * STRIDE;
+        let number = draw / self.uses + draw % self.uses * STRIDE;
         let slot = {
             let mut recent = lock(&self.recent);
             if !recent.contains_key(&(seed, number)) {
-                recent.retain(|&(of, other), _| of != seed || other.abs_diff(first + window / 2) <= window);
+                recent.retain(|&(of, other), _| of != seed || other.abs_diff(number) < MOST_BEHIND);
             }
-            recent.entry((seed, number)).or_default().clone()
+            // The window starts part of the way through the first clips.
+            let uses = self.uses.min(number / STRIDE + 1);
+            let (slot, left) = recent.remove(&(seed, number)).unwrap_or((Slot::default(), uses));
+            recent.extend((left > 1).then(|| ((seed, number), (slot.clone(), left - 1))));
+            slot
         };
         let mut slot = lock(&slot);
         if let Some(pair) = slot.as_ref().filter(|pair| pair.geometry == crop) {

@@ -133,6 +133,18 @@ fn events_outlast_growth_and_errors_as_on_the_cpu() {
 }
 
 #[test]
+fn shared_events_take_room_once() {
+    let ((graph, stream, _), events) = (counting_graph(), seeded::events(1, 5000, SIZE, 1000));
+    let [shared, apart] = [0..2, 0..1].map(|samples| {
+        let [mut executor, _] = both(&graph);
+        let before = executor.memory();
+        executor.share_events(stream, samples, &events, EXPOSURE).unwrap();
+        executor.memory() + 2 * 256 * 24 - before
+    });
+    assert_eq!([shared, apart], [10_000 * 24, 2 * 10_000 * 24]);
+}
+
+#[test]
 fn a_frame_moves_only_its_own_bytes_and_the_next_target_starts_before_the_wait() {
     use Asked::*;
     let (spy, config) = (Spy::new(|_| {}), Config::new(SIZE, SIZE).colour(Colour::Grey));

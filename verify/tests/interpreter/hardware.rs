@@ -1,10 +1,8 @@
-//! Agreement with a real GPU, on single instructions. On a machine with one, this records them anew:
+//! Agreement with a real GPU, on single instructions. It needs one:
 //!
 //! ```sh
 //! cargo test -p evsharp-verify --test interpreter -- --ignored hardware
 //! ```
-
-use std::{env, fs};
 
 use evsharp_cuda::{Nvidia, driver::Device};
 use evsharp_verify::interpreter::Interpreter;
@@ -162,42 +160,24 @@ impl Probe {
         Bench { input, output_words: THREADS * self.results, ..bench(&body) }.run_on(device).expect(&self.body)
     }
 
-    fn agrees(&self, found: u32, recorded: u32) -> bool {
+    fn agrees(&self, found: u32, real: u32) -> bool {
         match self.within {
-            Within::Units(units) => found.abs_diff(recorded) <= units,
-            Within::Distance(most) => (f32::from_bits(found) - f32::from_bits(recorded)).abs() <= most,
+            Within::Units(units) => found.abs_diff(real) <= units,
+            Within::Distance(most) => (f32::from_bits(found) - f32::from_bits(real)).abs() <= most,
         }
     }
 }
 
 #[test]
-fn results_are_those_recorded_on_a_gpu() {
-    let (probes, lines) = (probes(), Vec::from_iter(include_str!("fixtures/hardware.txt").lines().skip(1)));
-    assert_eq!(probes.len(), lines.len());
-    let mut wrong = Vec::new();
-    for (probe, line) in probes.iter().zip(lines) {
-        let words = line.strip_prefix(&probe.body).expect("the probes are those that were recorded").split_whitespace();
-        let (found, recorded) = (
-            probe.run(&Interpreter::ampere()),
-            Vec::from_iter(words.map(|word| u32::from_str_radix(word, 16).unwrap())),
-        );
-        assert_eq!(found.len(), recorded.len());
-        let differing = found.into_iter().zip(recorded).filter(|&(found, recorded)| !probe.agrees(found, recorded));
-        wrong.extend(differing.map(|(found, recorded)| format!("{} gave {found:x}, not {recorded:x}", probe.body)));
+#[ignore = "needs a GPU"]
+fn single_instructions_give_the_interpreters_results() {
+    let (device, mut wrong) = (Nvidia::new(0).unwrap(), Vec::new());
+    for probe in probes() {
+        let pairs = probe.run(&Interpreter::ampere()).into_iter().zip(probe.run(&device));
+        let differing = pairs.filter(|&(found, real)| !probe.agrees(found, real));
+        wrong.extend(differing.map(|(found, real)| format!("{} gave {found:x}, and on the GPU {real:x}", probe.body)));
     }
     assert!(wrong.is_empty(), "{wrong:#?}");
-}
-
-#[test]
-#[ignore = "needs a GPU, and rewrites the fixture"]
-fn record() {
-    let device = Nvidia::new(0).unwrap();
-    let line = |probe: &Probe| {
-        let words = probe.run(&device).into_iter().map(|word| format!(" {word:x}"));
-        format!("{}{}\n", probe.body, String::from_iter(words))
-    };
-    let text = format!("// Recorded on an {}.\n{}", device.gpu().name, String::from_iter(probes().iter().map(line)));
-    fs::write(env::current_dir().unwrap().join("tests/interpreter/fixtures/hardware.txt"), text).unwrap();
 }
 
 #[test]
