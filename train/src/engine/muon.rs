@@ -13,7 +13,7 @@ const POLYNOMIAL: [f32; 3] = [3.4445, -4.775, 2.0315];
 const ROUNDS: i32 = 5;
 /// The usual root mean square of Adam's direction. The result has it too, so that rates mean the same to both.
 const ADAM_SIZE: f32 = 0.2;
-/// The share of the rate for the convs that give offsets. At the full rate, those of the coarse levels soon point
+/// The share of the rate for the convs that give offsets. At the full rate, those of the coarse levels can drift
 /// outside the image, where they get no gradient, and the levels are lost for good.
 const FIELD_PACE: f32 = 0.1;
 /// The channels of the picture in which all steps are multiplied by the rate.
