@@ -107,7 +107,9 @@ def main() -> None:
     parser.add_argument("--side", type=int, default=256, help="of the crops, in frame pixels")
     parser.add_argument("--ratio", type=int, default=4)
     parser.add_argument("--batch", type=int, default=4)
-    parser.add_argument("--precision", choices=["f32", "bf16"], default="f32", help="PyTorch's; evsharp takes its fastest")
+    parser.add_argument(
+        "--precision", choices=["f32", "bf16"], default="f32", help="PyTorch's; evsharp takes its fastest"
+    )
     parser.add_argument("--runs", type=int, default=2, help="PyTorch's steps, after one to warm up")
     parser.add_argument("--steps", type=int, default=20, help="evsharp's steps")
     arguments = parser.parse_args()
