@@ -27,15 +27,18 @@ DEVICE void double_patch(u8 *patch, const View &input, const Convolution &conv, 
     UNROLLED for (int tap = 0; tap < 4; ++tap) columns[tap] =
         at_pixel(quads, within(left / 2 + across - 2 + (mirrored ? 3 - tap : tap), input.width));
 
-    float4 filtered[PAIRS + 3][2];
-    UNROLLED for (int row = 0; row < PAIRS + 3; ++row) {
+    // The last four rows. Unrolled further, the loop loads so far ahead that registers run out.
+    float4 filtered[4][2] = {};
+#pragma unroll 3
+    for (int row = 0; row < PAIRS + 3; ++row) {
+        UNROLLED for (int at = 0; at < 6; ++at) filtered[at / 2][at % 2] = filtered[at / 2 + 1][at % 2];
         const u32 pixels = within(top / 2 + first_pair + row - 2, input.height) * input.width;
         float4 v[4];
         UNROLLED for (int tap = 0; tap < 4; ++tap) v[tap] = widen(__ldg(at_pixel(columns[tap], pixels)));
-        filtered[row][0] = cubic(v[0], v[1], v[2], v[3]), filtered[row][1] = cubic(v[3], v[2], v[1], v[0]);
+        filtered[3][0] = cubic(v[0], v[1], v[2], v[3]), filtered[3][1] = cubic(v[3], v[2], v[1], v[0]);
         if (row < 3) continue;
         UNROLLED for (int corner = 0; corner < 4; ++corner) {
-            const auto at = [&](int tap) { return filtered[corner / 2 ? row - tap : row - 3 + tap][corner % 2]; };
+            const auto at = [&](int tap) { return filtered[corner / 2 ? 3 - tap : tap][corner % 2]; };
             const u32 y = 2 * (first_pair + row - 3) + corner / 2, x = 2 * across + (corner % 2 ^ mirrored);
             const u32 byte =
                 y * 2 * ACROSS * CHUNK_BYTES + swizzled(x, quad * sizeof(Quad) / 16) + quad * sizeof(Quad) % 16;
